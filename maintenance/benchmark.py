@@ -19,7 +19,7 @@ from fixtures.cases import Case
 from fixtures.doctor import installed_doctor
 from fixtures.environments import python_of, shared_venv, site_packages
 from maintenance.run_cost import print_run_cost
-from ortdoctor.probes.canaries import canaries
+from probes.canaries import canaries
 
 MOST_MEMORY_MB = 80
 PATH_ENTRIES = 5

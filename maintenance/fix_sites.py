@@ -6,14 +6,14 @@ import sys
 from pathlib import Path
 
 from fixtures.doctor import checkout
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.stored import parse_snapshot
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.output.saved_reports import parse_snapshot
 
 BUILDERS = {
     "install_fix", "replace_fix", "replace_ort_fix",
     "variable_fix", "library_path_fix", "drop_entry_fix",
 }  # fmt: skip
-RULES = checkout() / "ortdoctor" / "rules"
+RULES = checkout() / "ortdoctor" / "diagnose" / "rules"
 
 
 def every_site():

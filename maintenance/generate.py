@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from maintenance.schema import report_schema
-from ortdoctor.diagnosis.registry import all_codes
+from ortdoctor.diagnose.registry import all_codes
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from fixtures.cases import Case
 from fixtures.environments import python_of, shared_venv
 from fixtures.tools import tool
-from ortdoctor.probes.canaries import canaries
+from probes.canaries import canaries
 
 MOST_RATIO = 1.05
 INFERENCES = 1000

@@ -6,10 +6,10 @@ import dataclasses
 import typing
 from typing import Any, Literal
 
-from ortdoctor.report import SCHEMA_VERSION, Report
-from ortdoctor.snapshot.change import Change
-from ortdoctor.snapshot.codec import field_types, has_default, without_none
-from ortdoctor.snapshot.root import Snapshot
+from ortdoctor.facts.report import SCHEMA_VERSION, Report
+from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.codec import field_types, has_default, without_none
+from ortdoctor.facts.snapshot.root import Snapshot
 
 _PRIMITIVES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 # The contract promises these in every report, though Python gives them defaults.

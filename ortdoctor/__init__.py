@@ -6,15 +6,15 @@ The names in `__all__` are the public interface. Each is imported when it is fir
 TYPE_CHECKING = False  # type checkers know the name, and importing `typing` takes time
 if TYPE_CHECKING:
     from ortdoctor.api import check, format_report
-    from ortdoctor.errors import InputError
-    from ortdoctor.report import Finding, Report
-    from ortdoctor.version import __version__
+    from ortdoctor.facts.report import Finding, Report
+    from ortdoctor.support.errors import InputError
+    from ortdoctor.support.version import __version__
 else:
     _HOMES = {
-        "Finding": "report",
-        "InputError": "errors",
-        "Report": "report",
-        "__version__": "version",
+        "Finding": "facts.report",
+        "InputError": "support.errors",
+        "Report": "facts.report",
+        "__version__": "support.version",
         "check": "api",
         "format_report": "api",
     }

@@ -2,45 +2,49 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import os
 import sys
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, ParamSpec
 
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.pipeline import take_snapshot
-from ortdoctor.project import Project, read_project
-from ortdoctor.render.formats import rendered
-from ortdoctor.render.style import Style
-from ortdoctor.report import Report
-from ortdoctor.settings import Names, Pairs, PathText
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.engine.check import take_snapshot
+from ortdoctor.facts.report import Report
+from ortdoctor.options.flags import Flags, PathText
+from ortdoctor.options.project import Project, read_project
+from ortdoctor.output.formats import rendered
+from ortdoctor.output.style import Style
+
+_Parameters = ParamSpec("_Parameters")
 
 
-def check(
-    target: PathText | None = None,
-    *,
-    require: Names | None = None,
-    no_device: bool | None = None,
-    static: bool | None = None,
-    root: PathText | None = None,
-    env: Pairs | None = None,
-    model: PathText | None = None,
-    inputs: PathText | None = None,
-    dim: Pairs | None = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-    shrink: PathText | None = None,
-    option: Pairs | None = None,
-    provider_option: Pairs | None = None,
-    preload: Names | None = None,
-    plugin: PathText | Iterable[PathText] | None = None,
-    probe_python: PathText | None = None,
-    ignore: Names | None = None,
-    no_trials: bool | None = None,
-    timeout: float | None = None,
-    deadline: float | None = None,
-    config: PathText | None = None,
-) -> Report:
+@dataclass(repr=False, eq=False, kw_only=True)
+class _Arguments(Flags):
+    config: PathText | None = None
+
+
+def _takes_fields_of(
+    kind: Callable[_Parameters, _Arguments],
+) -> Callable[[Callable[[_Arguments], Report]], Callable[_Parameters, Report]]:
+    """Gives a function an argument for each field, for type checkers and `help` too."""
+
+    def decorate(function: Callable[[_Arguments], Report]) -> Callable[_Parameters, Report]:
+        @functools.wraps(function)
+        def with_fields(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Report:
+            return function(kind(*args, **kwargs))
+
+        signature = inspect.signature(kind).replace(return_annotation="Report")
+        with_fields.__signature__ = signature  # type: ignore[attr-defined]
+        return with_fields
+
+    return decorate
+
+
+@_takes_fields_of(_Arguments)
+def check(arguments: _Arguments) -> Report:
     """Diagnose an ONNX Runtime install; by default, that of the calling interpreter.
 
     The arguments are named as the flags of `ortdoctor check`, and None means not given. `config`
@@ -50,13 +54,13 @@ def check(
     value as `InputError`, a wrong type as `TypeError`. ORT runs in child processes, and is never
     loaded into this one.
     """
-    arguments = dict(locals())
-    del arguments["config"]
-    given = {name: value for name, value in arguments.items() if value is not None}
+    values = dict(vars(arguments))
+    config = values.pop("config")
+    given = {name: value for name, value in values.items() if value is not None}
     project = Project() if config is None else read_project(os.fspath(config))
-    if root is None and "target" not in project.values:
+    if arguments.root is None and "target" not in project.values:
         given.setdefault("target", sys.executable)
-    return diagnose(take_snapshot(project.settings(given, usable=arguments)))
+    return diagnose(take_snapshot(project.settings(given, usable=values)))
 
 
 def format_report(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from ortdoctor.report import Report
+    from ortdoctor.facts.report import Report
 
 
 @pytest.fixture(scope="session")
@@ -21,9 +21,9 @@ def ort_require(pytestconfig: pytest.Config) -> Callable[..., Report]:
     the report, and makes each distinct check once in a session.
     """
     from ortdoctor.api import check, format_report
-    from ortdoctor.project import find_project
-    from ortdoctor.render.formats import rendered
-    from ortdoctor.render.style import Style
+    from ortdoctor.options.project import find_project
+    from ortdoctor.output.formats import rendered
+    from ortdoctor.output.style import Style
 
     # The project may check an image, or another environment. A test needs this one, for real.
     defaults = {"target": sys.executable, "no_device": False, "static": False}

@@ -12,8 +12,8 @@ from typing import NoReturn
 import click
 
 from ortdoctor.cli.address_space import spare_address_space
-from ortdoctor.errors import InputError, own_failure
-from ortdoctor.version import __version__
+from ortdoctor.support.errors import InputError, own_failure
+from ortdoctor.support.version import __version__
 
 # Listed here, so that --help imports none of them.
 COMMANDS = {
@@ -82,8 +82,8 @@ def main() -> NoReturn:
 
 
 def _complain(message: str, code: int) -> int:
-    from ortdoctor.render.inert import inert
-    from ortdoctor.render.safe import plain
+    from ortdoctor.output.inert import inert
+    from ortdoctor.output.safe import plain
 
     click.echo(inert(f"ortdoctor: {plain(message)}"), err=True)
     return code

@@ -7,15 +7,15 @@ import click
 
 from ortdoctor.cli.options import PATH, check_options, input_files, settings_from
 from ortdoctor.cli.terminal import progress_line, show
-from ortdoctor.errors import InputError
-from ortdoctor.render.safe import plain
-from ortdoctor.saving import check_absent, check_writable
-from ortdoctor.settings import Settings
+from ortdoctor.facts.settings import Settings
+from ortdoctor.output.safe import plain
+from ortdoctor.support.errors import InputError
+from ortdoctor.support.saving import check_absent, check_writable
 
 if TYPE_CHECKING:
-    from ortdoctor.bundle.manifest import Manifest
-    from ortdoctor.redaction.report import Redacted
-    from ortdoctor.snapshot.root import Snapshot
+    from ortdoctor.facts.snapshot.root import Snapshot
+    from ortdoctor.output.bundle.manifest import Manifest
+    from ortdoctor.output.redaction.report import Redacted
 
 
 class _WithProgram(click.Command):
@@ -48,12 +48,12 @@ def bundle(target: str | None, output: str, command: Sequence[str], **values: An
     It covers TARGET, as `check` does, or COMMAND, as `run` does. No model, input or output of
     yours goes in unless you ask. Exits 0 once it is written, whatever the verdict.
     """
-    from ortdoctor.bundle.contents import contents
-    from ortdoctor.bundle.write import check_attachments, write_bundle
     from ortdoctor.cli.inspected import check_not_inspected
-    from ortdoctor.diagnosis.verdict import diagnose
-    from ortdoctor.redaction.identity import local_identity
-    from ortdoctor.redaction.report import Redacted, redact
+    from ortdoctor.diagnose.verdict import diagnose
+    from ortdoctor.output.bundle.contents import contents
+    from ortdoctor.output.bundle.write import check_attachments, write_bundle
+    from ortdoctor.output.redaction.identity import local_identity
+    from ortdoctor.output.redaction.report import Redacted, redact
 
     settings = settings_from(target, values)
     files = _attached_files(settings, values)
@@ -99,8 +99,8 @@ def _attached_files(settings: Settings, values: dict[str, Any]) -> dict[str, str
 
 
 def _log_text(path: str) -> str:
-    from ortdoctor.bundle.manifest import LARGEST_LOG
-    from ortdoctor.logs.reading import whole_text
+    from ortdoctor.collect.log_text import whole_text
+    from ortdoctor.output.bundle.manifest import LARGEST_LOG
 
     return whole_text(path, LARGEST_LOG)
 
@@ -108,13 +108,13 @@ def _log_text(path: str) -> str:
 def _snapshot(settings: Settings, command: Sequence[str]) -> Snapshot:
     with progress_line() as progress:
         if command:
-            from ortdoctor.watch import CannotStart, watch
+            from ortdoctor.engine.watch_program import CannotStart, watch
 
             try:
                 return watch(settings, command, progress)
             except CannotStart as error:  # only `run` exits as a shell would
                 raise InputError(str(error)) from None
-        from ortdoctor.pipeline import take_snapshot
+        from ortdoctor.engine.check import take_snapshot
 
         return take_snapshot(settings, progress)
 
@@ -122,7 +122,7 @@ def _snapshot(settings: Settings, command: Sequence[str]) -> Snapshot:
 def _receipt(
     path: str, written: Manifest, shared: Redacted, files: dict[str, str]
 ) -> Iterator[str]:
-    from ortdoctor.render.wording import one_line
+    from ortdoctor.output.wording import one_line
 
     yield one_line(shared.report)
     yield ""

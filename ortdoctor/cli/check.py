@@ -23,11 +23,11 @@ def check(target: str | None, **values: Any) -> int:
     """
     settings = settings_from(target, values)
     output = output_from(values, input_files(settings))
-    from ortdoctor.pipeline import take_snapshot
+    from ortdoctor.engine.check import take_snapshot
 
     with progress_line() as progress:
         snapshot = take_snapshot(settings, progress)
-    from ortdoctor.diagnosis.verdict import diagnose
+    from ortdoctor.diagnose.verdict import diagnose
 
     report = diagnose(snapshot)
     output.write(report)

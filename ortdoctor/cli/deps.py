@@ -8,11 +8,11 @@ import click
 
 from ortdoctor.cli.options import PATH, check_options, settings_from
 from ortdoctor.cli.terminal import show
-from ortdoctor.loaders.dependencies import dependencies_of
-from ortdoctor.loaders.files import Files
-from ortdoctor.render.tree import render_tree, render_tree_json
-from ortdoctor.saving import check_writable, write_whole
-from ortdoctor.targets.host import working_folder
+from ortdoctor.collect.host import working_folder
+from ortdoctor.output.tree import render_tree, render_tree_json
+from ortdoctor.support.saving import check_writable, write_whole
+from ortdoctor.system.files import Files
+from ortdoctor.system.loader.dependencies import dependencies_of
 
 
 @click.command()

@@ -4,12 +4,12 @@ import sys
 
 import click
 
-from ortdoctor.bundle.diff import compare
-from ortdoctor.bundle.diff_output import render_diff, render_diff_json
 from ortdoctor.cli.options import PATH
 from ortdoctor.cli.terminal import show, style_for
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.stored import read_snapshot
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.output.bundle.diff import compare
+from ortdoctor.output.bundle.diff_output import render_diff, render_diff_json
+from ortdoctor.output.saved_reports import read_snapshot
 
 
 @click.command()

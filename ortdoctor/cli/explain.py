@@ -9,8 +9,8 @@ import click
 
 from ortdoctor.cli.options import PATH
 from ortdoctor.cli.terminal import show, style_for
-from ortdoctor.diagnosis.registry import all_codes, find_code
-from ortdoctor.render.codes import code_list, code_page
+from ortdoctor.diagnose.registry import all_codes, find_code
+from ortdoctor.output.codes import code_list, code_page
 
 
 @click.command()
@@ -39,9 +39,9 @@ def _is_log(what: str) -> bool:
 
 
 def _explain_log(path: str, as_json: bool) -> int:
-    from ortdoctor.logs.diagnose import findings_of, symptoms_in
-    from ortdoctor.logs.reading import pieces
-    from ortdoctor.render.log import render_log, render_log_json
+    from ortdoctor.collect.log_text import pieces
+    from ortdoctor.diagnose.pasted_log import findings_of, symptoms_in
+    from ortdoctor.output.log import render_log, render_log_json
 
     groups = [findings_of(symptom) for symptom in symptoms_in(pieces(path))]
     show(render_log_json(groups) if as_json else render_log(groups, style_for(sys.stdout)))

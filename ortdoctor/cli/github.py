@@ -7,9 +7,9 @@ import os
 import sys
 
 from ortdoctor.cli.terminal import show
-from ortdoctor.render.github import summary, workflow_commands
-from ortdoctor.render.safe import plain
-from ortdoctor.report import Report
+from ortdoctor.facts.report import Report
+from ortdoctor.output.github import summary, workflow_commands
+from ortdoctor.output.safe import plain
 
 
 def publish(report: Report) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from ortdoctor.saving import check_writable
-from ortdoctor.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.saving import check_writable
 
 
 def check_not_inspected(path: str, snapshot: Snapshot) -> None:
@@ -24,6 +24,6 @@ def _inspected(snapshot: Snapshot) -> Iterator[str]:
         yield from process.libraries or ()
     for model in {session.model for session in (program.sessions if program else ())}:
         if model:
-            from ortdoctor.models.reading import external_data
+            from ortdoctor.collect.model.reading import external_data
 
             yield from (model, *external_data(model))

@@ -12,14 +12,14 @@ import click
 
 from ortdoctor.cli.options import PATH, Command, settings_from
 from ortdoctor.cli.terminal import show, style_for
-from ortdoctor.errors import InputError
-from ortdoctor.record import record
-from ortdoctor.render.formats import FILE_FORMATS, FORMATS, rendered
-from ortdoctor.render.style import Style
-from ortdoctor.saving import check_writable, write_whole
+from ortdoctor.output.formats import FILE_FORMATS, FORMATS, rendered
+from ortdoctor.output.style import Style
+from ortdoctor.support.errors import InputError
+from ortdoctor.support.record import record
+from ortdoctor.support.saving import check_writable, write_whole
 
 if TYPE_CHECKING:
-    from ortdoctor.report import Report
+    from ortdoctor.facts.report import Report
 
 
 def output_options(command: Command) -> Command:
@@ -70,10 +70,10 @@ class Output:
 
 def _write_bundle(report: Report, path: str, variables: Mapping[str, str]) -> None:
     """It is of this very run, which a second run of `bundle` might not repeat."""
-    from ortdoctor.bundle.contents import contents
-    from ortdoctor.bundle.write import write_bundle
-    from ortdoctor.redaction.identity import local_identity
-    from ortdoctor.redaction.report import redact
+    from ortdoctor.output.bundle.contents import contents
+    from ortdoctor.output.bundle.write import write_bundle
+    from ortdoctor.output.redaction.identity import local_identity
+    from ortdoctor.output.redaction.report import redact
 
     shared = redact(report, local_identity(variables)).report
     write_bundle(path, contents(shared), {}, redacted=True, overwrite=True)

@@ -7,8 +7,8 @@ import click
 
 from ortdoctor.cli.options import PATH, check_options, settings_from
 from ortdoctor.cli.output import output_from, output_options
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.stored import read_snapshot
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.output.saved_reports import read_snapshot
 
 
 @click.command()

@@ -6,15 +6,16 @@ from typing import Any
 
 import click
 
-from ortdoctor.cli.options import OPTIONS, check_options, input_files, settings_from
+from ortdoctor.cli.options import check_options, input_files, settings_from
 from ortdoctor.cli.output import output_from, output_options
 from ortdoctor.cli.terminal import progress_line
-from ortdoctor.errors import InputError
+from ortdoctor.options.flags import FLAGS
+from ortdoctor.support.errors import InputError
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-@check_options(*(name for name in OPTIONS if name not in ("static", "root")))
+@check_options(*(name for name in FLAGS if name not in ("static", "root")))
 @click.option("--no-ptrace", is_flag=True, help="Attach no debugger to the program.")
 @output_options
 def run(command: tuple[str, ...], no_ptrace: bool, **values: Any) -> int:
@@ -26,11 +27,11 @@ def run(command: tuple[str, ...], no_ptrace: bool, **values: Any) -> int:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115 - None if it is closed
     settings = settings_from(None, values)
     output = output_from(values, [*input_files(settings), *command])
-    from ortdoctor.watch import exit_code_of, watch
+    from ortdoctor.engine.watch_program import exit_code_of, watch
 
     with progress_line() as progress:
         snapshot = watch(settings, command, progress, debug=not no_ptrace)
-    from ortdoctor.diagnosis.verdict import diagnose
+    from ortdoctor.diagnose.verdict import diagnose
 
     exit_code = exit_code_of(snapshot)
     try:

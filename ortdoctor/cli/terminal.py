@@ -11,10 +11,10 @@ from typing import TextIO
 
 import click
 
-from ortdoctor.errors import InputError
-from ortdoctor.render.inert import inert
-from ortdoctor.render.safe import plain
-from ortdoctor.render.style import Style
+from ortdoctor.output.inert import inert
+from ortdoctor.output.safe import plain
+from ortdoctor.output.style import Style
+from ortdoctor.support.errors import InputError
 
 
 def style_for(stream: TextIO, *, verbose: bool = False, quiet: bool = False) -> Style:

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Any
 
-from ortdoctor.deadline import Deadline
-from ortdoctor.isolation import Probe, run_probe
-from ortdoctor.record import record
-from ortdoctor.settings import Settings
-from ortdoctor.snapshot.change import NO_CHANGE, Change
-from ortdoctor.snapshot.process import ChildRun
-from ortdoctor.targets.base import Target
+from ortdoctor.collect.target import Target
+from ortdoctor.facts.settings import Settings
+from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
+from ortdoctor.facts.snapshot.process import ChildRun
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.support.record import record
+from ortdoctor.system.children import Probe, run_probe
 
 
 @record

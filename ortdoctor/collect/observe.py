@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 
-from ortdoctor.catalog import providers
-from ortdoctor.catalog.cuda import NVIDIA_PROVIDERS
+from ortdoctor.collect.correct_links import reconciled, with_copies
 from ortdoctor.collect.inspection import Inspection
-from ortdoctor.collect.linkage import reconciled, with_copies
 from ortdoctor.collect.providers import run_provider
 from ortdoctor.collect.selection import covered, name_plugins, resolve_names
-from ortdoctor.diagnosis.registry import all_rules
-from ortdoctor.errors import InputError, own_failure
-from ortdoctor.snapshot.change import NO_CHANGE, Change
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.runs import ProviderRun
-from ortdoctor.snapshot.target import CPU, Gap
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
+from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.runs import ProviderRun
+from ortdoctor.facts.snapshot.target import CPU, Gap
+from ortdoctor.support.errors import InputError, own_failure
 
 PendingRun = Future[ProviderRun | None]
 
@@ -29,8 +28,13 @@ def describe(inspection: Inspection, cpu: PendingRun) -> Snapshot:
 
 
 def observe(
-    inspection: Inspection, snapshot: Snapshot, cpu: PendingRun, pool: Executor
+    inspection: Inspection,
+    snapshot: Snapshot,
+    cpu: PendingRun,
+    pool: Executor,
+    while_waiting: Callable[[], object],
 ) -> Snapshot:
+    """`while_waiting` is called once there is nothing left to do but wait for the children."""
     plugins = snapshot.runtime.plugins if snapshot.runtime else ()
     pending = {CPU: cpu}
 
@@ -47,7 +51,7 @@ def observe(
         snapshot = guarded(
             "the NVIDIA driver", snapshot, lambda s: with_gpu(inspection, s, NO_CHANGE)
         )
-    all_rules()  # imported now, while there is only a child to wait for
+    while_waiting()
     start(covered(snapshot, _available(cpu) or ()))
 
     runs = []
@@ -77,7 +81,7 @@ def linked(inspection: Inspection, snapshot: Snapshot, change: Change) -> Snapsh
 
 
 def with_gpu(inspection: Inspection, snapshot: Snapshot, change: Change) -> Snapshot:
-    from ortdoctor.collect.gpu import collect_gpu
+    from ortdoctor.collect.gpu.driver import collect_gpu
 
     return replace(snapshot, gpu=collect_gpu(inspection, snapshot, change))
 
@@ -93,7 +97,7 @@ def guarded(what: str, snapshot: Snapshot, step: Callable[[Snapshot], Snapshot])
 
 
 def _without_device(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
-    from ortdoctor.collect.gpu_libraries import unchecked_libraries
+    from ortdoctor.collect.gpu.libraries import unchecked_libraries
 
     if snapshot.request.preload:  # only the trace tells which libraries that brought in
         snapshot = with_gpu(inspection, snapshot, NO_CHANGE)
@@ -101,7 +105,7 @@ def _without_device(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
 
 
 def _with_windows(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
-    from ortdoctor.collect.windows import collect_windows
+    from ortdoctor.collect.windows.read_system import collect_windows
 
     facts = collect_windows(inspection, snapshot)
     snapshot = replace(snapshot, windows=facts)

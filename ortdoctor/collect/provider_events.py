@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ortdoctor.snapshot.codec import decode
-from ortdoctor.snapshot.process import ChildRun
-from ortdoctor.snapshot.runs import CanaryResult, LoadedRuntime, ProviderRun, Raised, Status
+from ortdoctor.facts.snapshot.codec import decode
+from ortdoctor.facts.snapshot.process import ChildRun
+from ortdoctor.facts.snapshot.runs import CanaryResult, LoadedRuntime, ProviderRun, Raised, Status
 
 _LONGEST_MESSAGE = 4000
 

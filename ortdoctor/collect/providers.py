@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from ortdoctor.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.collect.inspection import Inspection
-from ortdoctor.snapshot.change import NO_CHANGE, Change, changed_request
-from ortdoctor.snapshot.target import Plugin
+from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
+from ortdoctor.facts.catalog.session_options import parsed
+from ortdoctor.facts.snapshot.change import NO_CHANGE, Change, changed_request
+from ortdoctor.facts.snapshot.target import Plugin
 
 if TYPE_CHECKING:  # too slow to import before the first probe starts
-    from ortdoctor.snapshot.runs import ProviderRun
+    from ortdoctor.facts.snapshot.runs import ProviderRun
 
 
 def probe_request(
@@ -23,7 +24,7 @@ def probe_request(
     own = [plugin for plugin in plugins if provider in plugin.providers][-1:]
     return {
         "provider": provider,
-        "options": request.options,
+        "options": parsed(request.options),
         "provider_options": request.options_of(provider),
         "plugins": [[provider, plugin.library, plugin.preloads] for plugin in own],
     }

@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ortdoctor.catalog import providers
 from ortdoctor.collect.inspection import Inspection
-from ortdoctor.errors import InputError
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import Plugin
-from ortdoctor.targets.plugins import with_plugins
+from ortdoctor.collect.plugins import with_plugins
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Plugin
+from ortdoctor.support.errors import InputError
 
 
 def name_plugins(inspection: Inspection, snapshot: Snapshot) -> Snapshot:

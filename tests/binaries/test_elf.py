@@ -6,8 +6,13 @@ from pathlib import Path
 import pytest
 
 from fixtures.tools import compile_c, run
-from ortdoctor.binaries import read_binary
-from ortdoctor.binaries.elf import exported_symbols, find_section, has_export, imported_symbols
+from ortdoctor.system.binaries import read_binary
+from ortdoctor.system.binaries.elf import (
+    exported_symbols,
+    find_section,
+    has_export,
+    imported_symbols,
+)
 from tests.support.elf_layouts import INTERPRETER, Layout
 
 SOURCE = """

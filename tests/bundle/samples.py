@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ortdoctor.snapshot.walk import map_texts
-from ortdoctor.stored import read_snapshot
+from ortdoctor.facts.snapshot.walk import map_texts
+from ortdoctor.output.saved_reports import read_snapshot
 
 # Written by `ortdoctor bundle`, for onnxruntime-gpu[cuda,cudnn] 1.22.0 on a host with no driver.
 # It stands for the bundles that users already have: never make it again.

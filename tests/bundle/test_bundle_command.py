@@ -6,14 +6,14 @@ import pytest
 
 from fixtures.environments import make_venv, shared_venv, site_packages
 from fixtures.wine import ort_venv, wine_case
-from ortdoctor.bundle.contents import contents
-from ortdoctor.bundle.write import write_bundle
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.probes.canaries import canaries
-from ortdoctor.redaction.identity import Identity
-from ortdoctor.redaction.report import redact
-from ortdoctor.snapshot.codec import encode
-from ortdoctor.stored import parse_snapshot, read_snapshot
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.snapshot.codec import encode
+from ortdoctor.output.bundle.contents import contents
+from ortdoctor.output.bundle.write import write_bundle
+from ortdoctor.output.redaction.identity import Identity
+from ortdoctor.output.redaction.report import redact
+from ortdoctor.output.saved_reports import parse_snapshot, read_snapshot
+from probes.canaries import canaries
 from tests.bundle.samples import essence
 from tests.support.recipes import each_recipe
 

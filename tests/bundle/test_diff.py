@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 
 from fixtures.cases import all_recipes
-from ortdoctor.bundle.diff import compare
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.snapshot.codec import encode
-from ortdoctor.snapshot.python import Distribution
-from ortdoctor.stored import parse_snapshot
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.snapshot.codec import encode
+from ortdoctor.facts.snapshot.python import Distribution
+from ortdoctor.output.bundle.diff import compare
+from ortdoctor.output.saved_reports import parse_snapshot
 from tests.bundle.breaks import BREAKS, UNSEEN
 from tests.bundle.samples import FORMAT_1, sample
 

@@ -9,13 +9,13 @@ import zipfile
 
 import pytest
 
-from ortdoctor.bundle import contents, manifest
-from ortdoctor.bundle.write import check_attachments, write_bundle
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.errors import InputError
-from ortdoctor.snapshot.codec import encode
-from ortdoctor.snapshot.walk import parts
-from ortdoctor.stored import read_snapshot
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.snapshot.codec import encode
+from ortdoctor.facts.snapshot.walk import parts
+from ortdoctor.output.bundle import contents, manifest
+from ortdoctor.output.bundle.write import check_attachments, write_bundle
+from ortdoctor.output.saved_reports import read_snapshot
+from ortdoctor.support.errors import InputError
 from tests.bundle.samples import FORMAT_1, sample
 
 SMALL = {"snapshot.json": '{"doctor_version": "0", "target": {"kind": "python", "path": "p", '}

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from fixtures.tools import tool
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.render import html as page
-from ortdoctor.render import markdown
-from ortdoctor.render.style import Style
-from ortdoctor.snapshot.walk import map_texts
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.snapshot.walk import map_texts
+from ortdoctor.output import html as page
+from ortdoctor.output import markdown
+from ortdoctor.output.style import Style
 from tests.bundle.samples import FORMAT_1, sample
 
 MARKUP = [

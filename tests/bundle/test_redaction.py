@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.redaction.identity import Identity
-from ortdoctor.redaction.redactor import Redactor
-from ortdoctor.redaction.report import redact
-from ortdoctor.redaction.shapes import is_ordinary
-from ortdoctor.snapshot.codec import encode
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.snapshot.codec import encode
+from ortdoctor.output.redaction.identity import Identity
+from ortdoctor.output.redaction.redactor import Redactor
+from ortdoctor.output.redaction.report import redact
+from ortdoctor.output.redaction.shapes import is_ordinary
 from tests.bundle.samples import essence, sample
 
 SECRET = "Zq8wX2vB7nM4kL9pR3tY6uH1jD5fG0sAcE42"

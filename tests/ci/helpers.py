@@ -13,9 +13,9 @@ from fixtures.doctor import checkout, source_digest
 from fixtures.environments import find_python, python_of, shared_venv
 from fixtures.fingerprint import tree_digest
 from fixtures.tools import run, tool
-from ortdoctor.report import Finding, Fix, ProviderResult, Report
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import CPU, Platform, TargetFacts
+from ortdoctor.facts.report import Finding, Fix, ProviderResult, Report
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import CPU, Platform, TargetFacts
 
 CUDA = "CUDAExecutionProvider"
 NOBODY = 65534

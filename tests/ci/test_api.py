@@ -11,7 +11,7 @@ import ortdoctor
 from fixtures.cases import Case
 from fixtures.doctor import installed_doctor
 from fixtures.environments import python_of
-from ortdoctor.settings import make_settings
+from ortdoctor.options.flags import FLAGS
 from tests.ci.helpers import code_blocks, report_saying
 from tests.support.running import TIMEOUT
 
@@ -39,7 +39,7 @@ def test_the_public_names():
     assert ortdoctor.__all__ == promised
     assert all(getattr(ortdoctor, name) and name in dir(ortdoctor) for name in promised)
     assert not hasattr(ortdoctor, "chek")
-    names = [*inspect.signature(make_settings).parameters, "config"]
+    names = ["target", *FLAGS, "config"]
     assert list(inspect.signature(ortdoctor.check).parameters) == names
 
 

@@ -14,7 +14,7 @@ from fixtures.cases import Case
 from fixtures.environments import site_packages
 from fixtures.fingerprint import tree_digest
 from fixtures.tools import tool
-from ortdoctor.isolation import procfs
+from ortdoctor.system.linux.process import procfs
 from tests.ci.helpers import case_of, venv_of
 from tests.isolation.children import PATIENCE, eventually
 

@@ -23,7 +23,8 @@ def _doctor_sources(folder, _digest):
     uv("build", "--sdist", "--out-dir", folder, checkout())
     repository = folder / "repository"
     unwanted = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(checkout() / "ortdoctor", repository / "ortdoctor", ignore=unwanted)
+    for name in ("ortdoctor", "probes"):
+        shutil.copytree(checkout() / name, repository / name, ignore=unwanted)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(checkout() / name, repository)
     git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.org"]

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ortdoctor import format_report
-from ortdoctor.render.formats import FORMATS
-from ortdoctor.render.github import summary, workflow_commands
-from ortdoctor.snapshot.target import Gap
+from ortdoctor.facts.snapshot.target import Gap
+from ortdoctor.output.formats import FORMATS
+from ortdoctor.output.github import summary, workflow_commands
 from tests.ci.helpers import report_saying, venv_of
 
 PIECES = ("::", ":", "stop-commands", "##[", "##vso[", "#", "]", "\n", "\r", "%0A", " ", "\u00a0")

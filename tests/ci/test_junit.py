@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from junitparser import Error, Failure, JUnitXml, Skipped
 
 from ortdoctor import format_report
-from ortdoctor.render.safe import plain
-from ortdoctor.report import ProviderResult
-from ortdoctor.snapshot.target import CPU, Gap
+from ortdoctor.facts.report import ProviderResult
+from ortdoctor.facts.snapshot.target import CPU, Gap
+from ortdoctor.output.safe import plain
 from tests.ci.helpers import CUDA, case_of, report_saying
 
 WORKING = (ProviderResult(CPU, True, "works"),)

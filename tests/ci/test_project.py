@@ -7,11 +7,11 @@ import click
 import pytest
 
 from ortdoctor.cli import commands
-from ortdoctor.cli.options import OPTIONS, input_files, settings_from
+from ortdoctor.cli.options import input_files, settings_from
 from ortdoctor.cli.output import output_from
-from ortdoctor.errors import InputError
-from ortdoctor.project import LARGEST_FILE
-from ortdoctor.project.table import FLAGS_ONLY, KEYS
+from ortdoctor.options.project import LARGEST_FILE
+from ortdoctor.options.project_table import FLAGS_ONLY, KEYS
+from ortdoctor.support.errors import InputError
 from tests.ci.helpers import code_blocks, venv_of
 
 pytestmark = pytest.mark.portable
@@ -62,7 +62,8 @@ def test_the_manuals_example_means_what_its_flags_do(tmp_path, encoding, ending)
 
 
 def test_every_flag_is_a_setting_or_is_said_not_to_be():
-    assert {name.replace("_", "-") for name in OPTIONS} <= {*KEYS, *FLAGS_ONLY}
+    flags = {each.name.replace("_", "-") for each in parsed().command.params}
+    assert flags - {*KEYS, *FLAGS_ONLY} == {"project", "no-config"}
 
 
 def test_flags_win():

@@ -3,7 +3,7 @@
 import pytest
 
 from fixtures.tools import tool
-from ortdoctor.saving import write_whole
+from ortdoctor.support.saving import write_whole
 
 
 def test_a_private_file_stays_private(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
-from ortdoctor.snapshot.codec import decode
-from ortdoctor.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.codec import decode
+from ortdoctor.facts.snapshot.root import Snapshot
 
 
 @pytest.fixture

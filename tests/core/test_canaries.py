@@ -5,8 +5,8 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from ortdoctor.probes.backend import FLOAT, Tensor
-from ortdoctor.probes.canaries import TOLERANCE, canaries
+from probes.backend import FLOAT, Tensor
+from probes.canaries import TOLERANCE, canaries
 
 each_canary = pytest.mark.parametrize("canary", canaries(), ids=lambda canary: canary.name)
 

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ortdoctor.errors import InputError
-from ortdoctor.snapshot import linking
-from ortdoctor.snapshot.change import Change
-from ortdoctor.snapshot.codec import decode, encode, field_types
-from ortdoctor.snapshot.linking import Closure
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import Platform, TargetFacts
+from ortdoctor.facts.snapshot import linking
+from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.codec import decode, encode, field_types
+from ortdoctor.facts.snapshot.linking import Closure
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Platform, TargetFacts
+from ortdoctor.support.errors import InputError
 
 MINIMAL = {"target": {"kind": "python", "path": "/p", "platform": {"system": "linux"}}}
 

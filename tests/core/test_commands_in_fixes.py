@@ -7,11 +7,16 @@ import sys
 
 import pytest
 
-from ortdoctor.rules.common.installer import install_fix
-from ortdoctor.rules.common.shell import command_fix, drop_entry_fix, library_path_fix, variable_fix
-from ortdoctor.snapshot.python import PythonFacts
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import Platform, TargetFacts
+from ortdoctor.diagnose.rules.common.installer import install_fix
+from ortdoctor.diagnose.rules.common.shell import (
+    command_fix,
+    drop_entry_fix,
+    library_path_fix,
+    variable_fix,
+)
+from ortdoctor.facts.snapshot.python import PythonFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Platform, TargetFacts
 
 AWKWARD = [
     "/a b",

@@ -9,8 +9,8 @@ import pytest
 
 from fixtures.cases import all_recipes
 from fixtures.doctor import checkout
-from ortdoctor.catalog import providers
 from ortdoctor.cli import COMMANDS, commands
+from ortdoctor.facts.catalog import providers
 
 PAGES = [checkout() / "README.md", *sorted((checkout() / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from fixtures.cases import all_recipes
 from maintenance.generate import generated
-from ortdoctor.diagnosis.registry import all_codes
-from ortdoctor.render.safe import plain
+from ortdoctor.diagnose.registry import all_codes
+from ortdoctor.output.safe import plain
 
 
 def on_terminal(case, **variables):

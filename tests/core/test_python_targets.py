@@ -5,8 +5,8 @@ import pytest
 
 from fixtures.environments import make_venv, python_of, shared_venv, site_packages
 from fixtures.tools import compile_c, only
-from ortdoctor.loaders.files import Files
-from ortdoctor.targets.host import expand
+from ortdoctor.collect.host import expand
+from ortdoctor.system.files import Files
 from tests.support.recipes import each_recipe
 
 pytestmark = pytest.mark.wheels

@@ -6,7 +6,7 @@ import pickle
 
 import pytest
 
-from ortdoctor.record import record
+from ortdoctor.support.record import record
 
 
 @record

@@ -1,9 +1,9 @@
 import pytest
 
-from ortdoctor.catalog import providers
-from ortdoctor.errors import InputError
-from ortdoctor.settings import make_settings
-from ortdoctor.snapshot.target import CPU
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.snapshot.target import CPU
+from ortdoctor.options.settings import make_settings
+from ortdoctor.support.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -4,30 +4,30 @@ from dataclasses import replace
 
 import pytest
 
-from ortdoctor.catalog.providers import CUDA
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.loaders.files import Files
-from ortdoctor.render import text
-from ortdoctor.render.style import Style
-from ortdoctor.render.wording import TRIED, trial_outcome
-from ortdoctor.report import Fix
-from ortdoctor.rules.common.installer import install_fix, replace_ort_fix
-from ortdoctor.rules.common.shell import drop_entry_fix
-from ortdoctor.snapshot.linking import Closure, Link
-from ortdoctor.snapshot.process import ChildRun
-from ortdoctor.snapshot.python import (
+from ortdoctor.collect.python.distributions import installed_in
+from ortdoctor.collect.python.layout import Layout
+from ortdoctor.collect.python.read_environment import python_facts
+from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_fix
+from ortdoctor.diagnose.rules.common.shell import drop_entry_fix
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.catalog.providers import CUDA
+from ortdoctor.facts.report import Fix
+from ortdoctor.facts.snapshot.linking import Closure, Link
+from ortdoctor.facts.snapshot.process import ChildRun
+from ortdoctor.facts.snapshot.python import (
     Distribution,
     FileFault,
     ImportCandidate,
     OrtDistribution,
     PythonFacts,
 )
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.runs import CanaryResult, ProviderRun
-from ortdoctor.snapshot.target import CPU, Platform, Request, Runtime, TargetFacts
-from ortdoctor.targets.python.distributions import installed_in
-from ortdoctor.targets.python.facts import python_facts
-from ortdoctor.targets.python.layout import Layout
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.runs import CanaryResult, ProviderRun
+from ortdoctor.facts.snapshot.target import CPU, Platform, Request, Runtime, TargetFacts
+from ortdoctor.output import text
+from ortdoctor.output.style import Style
+from ortdoctor.output.wording import TRIED, trial_outcome
+from ortdoctor.system.files import Files
 
 SITE = "/env/lib/site-packages"
 NUMPY = Distribution("numpy", "2.4.6", SITE)

@@ -4,9 +4,9 @@ import pytest
 
 from fixtures.cases import Case
 from fixtures.environments import DEFAULT_PYTHON, find_python, uv
-from ortdoctor.loaders.files import Files
-from ortdoctor.snapshot.python import Distribution
-from ortdoctor.targets.python.upkeep import dependants, lock_file
+from ortdoctor.collect.python.lock_files import dependants, lock_file
+from ortdoctor.facts.snapshot.python import Distribution
+from ortdoctor.system.files import Files
 from tests.support.fixes import after_fix, commands_of
 
 PROJECT = f"""

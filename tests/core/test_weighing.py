@@ -5,12 +5,12 @@ from dataclasses import fields, replace
 import pytest
 
 from fixtures.cases import all_recipes
-from ortdoctor.diagnosis import findings
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.rules.base import Rule
-from ortdoctor.snapshot.python import FileFault
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import CPU
+from ortdoctor.diagnose import weighing as findings
+from ortdoctor.diagnose.rules.base import Rule
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.snapshot.python import FileFault
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import CPU
 
 pytestmark = pytest.mark.wheels
 

@@ -1,9 +1,9 @@
 import pytest
 
-from ortdoctor.catalog import cuda, cuda_versions, error_codes
-from ortdoctor.catalog.providers import CUDA
-from ortdoctor.catalog.releases import release
-from ortdoctor.snapshot.gpu import GpuCode
+from ortdoctor.facts.catalog import cuda, cuda_versions, error_codes
+from ortdoctor.facts.catalog.providers import CUDA
+from ortdoctor.facts.catalog.releases import release
+from ortdoctor.facts.snapshot.gpu import GpuCode
 
 
 @pytest.mark.parametrize(

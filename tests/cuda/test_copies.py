@@ -3,12 +3,12 @@ import shutil
 import pytest
 
 from fixtures.tools import compile_c
-from ortdoctor.collect.copies import find_copies
-from ortdoctor.loaders.files import Files
-from ortdoctor.rules.gpu.facts import can_be_offered
-from ortdoctor.snapshot.python import PythonFacts
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import Platform, TargetFacts
+from ortdoctor.collect.gpu.copies import find_copies
+from ortdoctor.diagnose.rules.gpu.queries import can_be_offered
+from ortdoctor.facts.snapshot.python import PythonFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Platform, TargetFacts
+from ortdoctor.system.files import Files
 
 SITE = "/env/lib/python3.11/site-packages"
 NEEDS_LIBC = 'int puts(const char *); int f(void) { return puts(""); }'

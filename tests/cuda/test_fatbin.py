@@ -8,9 +8,9 @@ import pytest
 from fixtures.environments import site_packages
 from fixtures.standin import gpu_venv
 from fixtures.tools import compile_c, only
-from ortdoctor.binaries.fatbin import parse_fatbins, read_gpu_code
-from ortdoctor.catalog.cuda_versions import build_of, runs_on
-from ortdoctor.snapshot.gpu import GpuCode
+from ortdoctor.facts.catalog.cuda_versions import build_of, runs_on
+from ortdoctor.facts.snapshot.gpu import GpuCode
+from ortdoctor.system.binaries.fatbin import parse_fatbins, read_gpu_code
 
 PTX, CUBIN, LTO = 1, 2, 8
 

@@ -1,11 +1,11 @@
 import pytest
 
-from ortdoctor.collect.gpu_host import linux_host
-from ortdoctor.loaders.files import Files
-from ortdoctor.rules.gpu.facts import has_nvidia_gpu
-from ortdoctor.snapshot.gpu import GpuFacts, GpuHost
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import Platform, TargetFacts
+from ortdoctor.collect.gpu.host import linux_host
+from ortdoctor.diagnose.rules.gpu.queries import has_nvidia_gpu
+from ortdoctor.facts.snapshot.gpu import GpuFacts, GpuHost
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Platform, TargetFacts
+from ortdoctor.system.files import Files
 
 
 def pci(slot, vendor, kind):

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from ortdoctor.catalog.providers import CUDA
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.render.gpu import gpu_lines
-from ortdoctor.snapshot.gpu import (
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.catalog.providers import CUDA
+from ortdoctor.facts.snapshot.gpu import (
     Device,
     DriverCall,
     GpuCode,
@@ -16,12 +15,13 @@ from ortdoctor.snapshot.gpu import (
     LibraryCheck,
     LibraryLoad,
 )
-from ortdoctor.snapshot.linking import Binary, Closure, LibraryCopy, Link, Place
-from ortdoctor.snapshot.process import ChildRun, Crash, Frame, LoaderTrace
-from ortdoctor.snapshot.python import PythonFacts
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.runs import ProviderRun
-from ortdoctor.snapshot.target import CPU, Platform, Request, Runtime, TargetFacts
+from ortdoctor.facts.snapshot.linking import Binary, Closure, LibraryCopy, Link, Place
+from ortdoctor.facts.snapshot.process import ChildRun, Crash, Frame, LoaderTrace
+from ortdoctor.facts.snapshot.python import PythonFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.runs import ProviderRun
+from ortdoctor.facts.snapshot.target import CPU, Platform, Request, Runtime, TargetFacts
+from ortdoctor.output.sections.gpu import gpu_lines
 
 PROVIDER = "/env/libonnxruntime_providers_cuda.so"
 DRIVER = "/usr/lib/libcuda.so.1"

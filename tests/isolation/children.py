@@ -9,19 +9,19 @@ import time
 from pathlib import Path
 
 import ortdoctor
-from ortdoctor.deadline import Deadline
-from ortdoctor.isolation import Probe, run_probe
-from ortdoctor.snapshot.codec import decode
-from ortdoctor.snapshot.process import ChildRun
+from ortdoctor.facts.snapshot.codec import decode
+from ortdoctor.facts.snapshot.process import ChildRun
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.system.children import Probe, run_probe
 
 PATIENCE = 60
 CHECKOUT = Path(ortdoctor.__file__).parents[1]
 DOCTOR = """
 import json, os, sys
 sys.path.insert(0, sys.argv[1])
-from ortdoctor.deadline import Deadline
-from ortdoctor.isolation import Probe, run_probe
-from ortdoctor.snapshot.codec import encode
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.system.children import Probe, run_probe
+from ortdoctor.facts.snapshot.codec import encode
 sources, timeout = {"test": sys.argv[2]}, float(sys.argv[3])
 probe = Probe(sys.executable, "test", {}, os.environ, timeout, extra_sources=sources)
 print(json.dumps(encode(run_probe(probe, Deadline()))))

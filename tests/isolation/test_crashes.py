@@ -8,7 +8,7 @@ import pytest
 from fixtures.environments import python_of, shared_venv, site_packages
 from fixtures.faults import faults_library, without_ptrace
 from fixtures.tools import compile_c, run
-from ortdoctor.isolation import procfs
+from ortdoctor.system.linux.process import procfs
 from tests.isolation.children import calling, run_child, run_in_doctor
 
 CRASHES = [

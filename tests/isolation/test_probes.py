@@ -10,10 +10,10 @@ import pytest
 
 from fixtures.environments import find_python
 from fixtures.faults import faults_library
-from ortdoctor.deadline import Deadline
-from ortdoctor.isolation.capture import EVENT_COUNT
-from ortdoctor.isolation.launch import Probe, child_environment
-from ortdoctor.isolation.sources import gather_sources
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.system.children.capture import EVENT_COUNT
+from ortdoctor.system.children.launch import Probe, child_environment
+from ortdoctor.system.children.sources import gather_sources
 from tests.isolation.children import CHECKOUT, calling, run_child, run_in_doctor, source_of
 
 
@@ -152,6 +152,8 @@ def test_it_runs_from_a_zip_file(tmp_path):
     with zipfile.ZipFile(tmp_path / "doctor.pyz", "w") as archive:
         for path in (CHECKOUT / "ortdoctor").rglob("*.py"):
             archive.write(path, path.relative_to(CHECKOUT))
+        for path in (CHECKOUT / "probes").glob("*.py"):
+            archive.write(path, f"ortdoctor/probes/{path.name}")
     assert run_in_doctor("pass", package=tmp_path / "doctor.pyz").ending == "finished"
 
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixtures.tools import compile_c
-from ortdoctor.isolation import trace
-from ortdoctor.isolation.capture import Events, Output
-from ortdoctor.isolation.trace import TraceSplitter
+from ortdoctor.system.children.capture import Events, Output
+from ortdoctor.system.linux.process import ld_debug as trace
+from ortdoctor.system.linux.process.ld_debug import TraceSplitter
 from tests.isolation.children import run_child
 
 

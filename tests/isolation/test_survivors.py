@@ -9,8 +9,8 @@ from contextlib import ExitStack
 import pytest
 
 from fixtures.faults import faults_library, without_ptrace
-from ortdoctor.deadline import Deadline
-from ortdoctor.isolation.tree import start_sentinel
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.system.children.tree import start_sentinel
 from tests.isolation.children import (
     PATIENCE,
     calling,

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from ortdoctor.loaders.files import Files
+from ortdoctor.system.files import Files
 
 
 @pytest.fixture

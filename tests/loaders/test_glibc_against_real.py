@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from ortdoctor.loaders.files import Files
-from ortdoctor.loaders.glibc import GlibcProcess
+from ortdoctor.system.files import Files
+from ortdoctor.system.linux.loader.glibc import GlibcProcess
 from tests.support.elf_layouts import INTERPRETER, Layout, loaded_by
 
 NAMES = [f"lib{letter}.so.1" for letter in "abcdef"]

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from fixtures.tools import compile_c
-from ortdoctor.loaders.files import Files
-from ortdoctor.snapshot.linking import Place
+from ortdoctor.facts.snapshot.linking import Place
+from ortdoctor.system.files import Files
 from tests.support.elf_layouts import INTERPRETER, link_for, succeeds
 
 

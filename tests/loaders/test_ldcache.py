@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from fixtures.tools import run
-from ortdoctor.loaders.files import Files
-from ortdoctor.loaders.glibc_hwcaps import Hwcaps
-from ortdoctor.loaders.ldcache import LdCache
+from ortdoctor.system.files import Files
+from ortdoctor.system.linux.loader.glibc_hwcaps import Hwcaps
+from ortdoctor.system.linux.loader.ldcache import LdCache
 from tests.support.elf_layouts import INTERPRETER, link_for, succeeds
 
 LDCONFIG = shutil.which("ldconfig", path="/sbin:/usr/sbin:/usr/bin")

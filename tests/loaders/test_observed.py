@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from ortdoctor.loaders.files import Files
-from ortdoctor.loaders.observed import reconcile
-from ortdoctor.snapshot.linking import Place
-from ortdoctor.snapshot.process import FailedSearch, LoaderTrace
+from ortdoctor.facts.snapshot.linking import Place
+from ortdoctor.facts.snapshot.process import FailedSearch, LoaderTrace
+from ortdoctor.system.files import Files
+from ortdoctor.system.linux.loader.reconcile import reconcile
 from tests.support.elf_layouts import link_for
 
 

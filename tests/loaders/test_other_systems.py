@@ -8,9 +8,9 @@ import pytest
 
 from fixtures.environments import conda_package, debian_package
 from fixtures.tools import only
-from ortdoctor.loaders.files import Files
-from ortdoctor.loaders.libc import libc_of
-from ortdoctor.loaders.start import start_process
+from ortdoctor.system.files import Files
+from ortdoctor.system.linux.loader.libc import libc_of
+from ortdoctor.system.loader.start import start_process
 from tests.support.elf_layouts import link_for, succeeds
 
 pytestmark = pytest.mark.full

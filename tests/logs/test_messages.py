@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from ortdoctor.diagnosis.registry import all_codes
-from ortdoctor.logs import crashes, loading, messages, nvidia
-from ortdoctor.logs.diagnose import findings_of, symptoms_in
-from ortdoctor.logs.reading import pieces
+from ortdoctor.collect.log_text import pieces
+from ortdoctor.diagnose.pasted_log import findings_of, symptoms_in
+from ortdoctor.diagnose.registry import all_codes
+from ortdoctor.diagnose.signatures import crashes, loading, messages, nvidia
 
 SAMPLES = Path(__file__).parent / "samples"
 ERROR = "2026-01-05 10:11:12.131415 [E:onnxruntime:Default, provider_bridge_ort.cc:2195 Get] "

@@ -2,10 +2,10 @@
 
 import subprocess
 
-from ortdoctor.logs.diagnose import symptoms_in
-from ortdoctor.logs.reading import pieces
-from ortdoctor.probes.canaries import canaries
-from ortdoctor.stored import parse_snapshot
+from ortdoctor.collect.log_text import pieces
+from ortdoctor.diagnose.pasted_log import symptoms_in
+from ortdoctor.output.saved_reports import parse_snapshot
+from probes.canaries import canaries
 from tests.support.recipes import each_recipe
 
 # What they print comes from the emulator or from a fault that has no known cause.

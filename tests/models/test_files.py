@@ -1,6 +1,7 @@
 """Reading model and input files, whole or not. No ORT is needed."""
 
 import io
+import json
 import os
 import pickle
 import random
@@ -13,14 +14,15 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from fixtures.models import SOURCES, model_named, parse, save, save_inputs
-from ortdoctor.errors import InputError
-from ortdoctor.models.describe import describe_model
-from ortdoctor.probes import npz
-from ortdoctor.probes.onnx_file import without_metadata
-from ortdoctor.probes.protobuf import Message
-from ortdoctor.probes.tensors import elements
-from ortdoctor.rules.model.file import unreadable
-from ortdoctor.settings import ModelSettings
+from ortdoctor.collect.model import reading
+from ortdoctor.collect.model.describe import describe_model
+from ortdoctor.diagnose.rules.model.file import unreadable
+from ortdoctor.facts.settings import ModelSettings
+from ortdoctor.support.errors import InputError
+from probes import model_file, npz
+from probes.onnx_file import without_metadata
+from probes.protobuf import Message
+from probes.tensors import elements
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 1234\n"
 PAGE = "\n<!DOCTYPE html>\n<html><title>model.onnx at main</title></html>\n"
@@ -71,7 +73,11 @@ def test_the_reader_agrees_with_onnx(tmp_path, name):
     ]
 
 
-def test_no_damage_to_a_model_or_its_inputs_gives_a_traceback(tmp_path):
+def test_no_damage_to_a_model_or_its_inputs_gives_a_traceback(tmp_path, monkeypatch):
+    # A child for each of 800 files would take a minute, so the probe's code runs here.
+    monkeypatch.setattr(
+        reading, "ask_probe", lambda *words: json.loads(json.dumps(model_file.answer(*words)))
+    )
     chance, outcomes = random.Random(5), set()
     model, inputs = save(tmp_path, "nested"), save_inputs(tmp_path, x=ROWS)
     healthy = save(tmp_path, "healthy", "healthy.onnx")

@@ -9,17 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixtures.models import save
-from ortdoctor.models.reading import read_model
-from ortdoctor.probes.backend import FLOAT, Tensor
-from ortdoctor.probes.tensors import TYPES, difference, elements, generated, offending_values
-from ortdoctor.rules.common.experiments import smallest_set
-from ortdoctor.rules.model.phrases import complaint
-from ortdoctor.rules.model.search import blames
-from ortdoctor.snapshot.model import ModelFacts, ModelRun, Node
-from ortdoctor.snapshot.process import ChildRun, Crash
-from ortdoctor.snapshot.root import Snapshot, Trial
-from ortdoctor.snapshot.runs import ProviderRun, Raised
-from ortdoctor.snapshot.target import CPU, Platform, TargetFacts
+from ortdoctor.collect.model.reading import read_model
+from ortdoctor.diagnose.rules.model.phrases import complaint
+from ortdoctor.diagnose.rules.model.search import blames
+from ortdoctor.diagnose.search import smallest_set
+from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun, Node
+from ortdoctor.facts.snapshot.process import ChildRun, Crash
+from ortdoctor.facts.snapshot.root import Snapshot, Trial
+from ortdoctor.facts.snapshot.runs import ProviderRun, Raised
+from ortdoctor.facts.snapshot.target import CPU, Platform, TargetFacts
+from probes.backend import FLOAT, Tensor
+from probes.tensors import TYPES, difference, elements, generated, offending_values
 
 CRASH = ProviderRun(CPU, "crash", ChildRun("crashed", crash=Crash("SIGSEGV")), "run")
 HANG = ProviderRun(CPU, "hang", ChildRun("timed-out", seconds=100), "run")

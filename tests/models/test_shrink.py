@@ -7,12 +7,12 @@ import pytest
 
 from fixtures.environments import python_of
 from fixtures.models import model_named, ort_venv, planted_minilm, save, save_inputs
-from ortdoctor.models.script import script
-from ortdoctor.snapshot.change import NO_CHANGE
-from ortdoctor.snapshot.process import ChildRun
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.runs import ProviderRun
-from ortdoctor.snapshot.target import Platform, Request, TargetFacts
+from ortdoctor.facts.snapshot.change import NO_CHANGE
+from ortdoctor.facts.snapshot.process import ChildRun
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.runs import ProviderRun
+from ortdoctor.facts.snapshot.target import Platform, Request, TargetFacts
+from ortdoctor.output.repro_script import script
 
 pytestmark = pytest.mark.wheels
 

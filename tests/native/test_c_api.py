@@ -11,11 +11,11 @@ from fixtures.cases import all_recipes
 from fixtures.environments import shared_venv, site_packages
 from fixtures.native_apps import NEW, OLD, SONAME, compile_app, linking, shared_release
 from fixtures.tools import compile_c, only, run
-from ortdoctor.loaders.files import Files
-from ortdoctor.probes import capi, capi_backend
-from ortdoctor.probes.backend import CPU, STRING, SessionSpec, Tensor
-from ortdoctor.probes.session_options import ATTRIBUTES
-from ortdoctor.targets.native.contents import requested_api
+from ortdoctor.collect.native.contents import requested_api
+from ortdoctor.facts.catalog.session_options import ATTRIBUTES, parsed
+from ortdoctor.system.files import Files
+from probes import capi, capi_backend
+from probes.backend import CPU, STRING, SessionSpec, Tensor
 
 pytestmark = pytest.mark.wheels
 
@@ -76,7 +76,7 @@ def test_every_option_is_taken_and_leaves_no_file(backend, tmp_path, monkeypatch
     model.write_bytes(model_of([helper.make_node("Neg", ["x"], ["y"])]))
     options = dict.fromkeys(ATTRIBUTES, "1") | {"log_severity_level": "3"}
 
-    outputs = backend.open(str(model), SessionSpec(CPU, {}, options)).run(
+    outputs = backend.open(str(model), SessionSpec(CPU, {}, parsed(options))).run(
         {"x": Tensor(1, (), struct.pack("<f", 2))}
     )
 
@@ -88,7 +88,7 @@ def test_each_of_several_optimizers_is_turned_off(backend, capfd):
     def applied(names):
         options = {"disabled_optimizers": names, "log_severity_level": "0"}
         backend.open(
-            model_of([helper.make_node("Neg", ["x"], ["y"])]), SessionSpec(CPU, {}, options)
+            model_of([helper.make_node("Neg", ["x"], ["y"])]), SessionSpec(CPU, {}, parsed(options))
         )
         return set(re.findall(r"GraphTransformer (\w+) modified", capfd.readouterr().err))
 

@@ -7,8 +7,8 @@ import pytest
 
 from fixtures.native_apps import NEW, OLD, compile_app, linking, release, shared_release
 from fixtures.recipes.native import started_by
-from ortdoctor.loaders.files import Files
-from ortdoctor.targets.native.launchers import launchers_in
+from ortdoctor.collect.native.launchers import launchers_in
+from ortdoctor.system.files import Files
 
 SCRIPTS = [
     'export LD_LIBRARY_PATH="$(dirname "$0")/../lib:$LD_LIBRARY_PATH"',

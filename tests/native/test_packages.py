@@ -25,14 +25,14 @@ from fixtures.environments import (
 from fixtures.native_apps import NEW, OLD, SONAME, put, release, shared_release
 from fixtures.recipes.native import image
 from fixtures.tools import compile_c, only, run
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.errors import InputError
-from ortdoctor.loaders.files import Files
-from ortdoctor.pipeline import take_snapshot
-from ortdoctor.settings import make_settings
-from ortdoctor.targets.native import archives, survey
-from ortdoctor.targets.native.start import start
-from ortdoctor.targets.native.subject import subject_of
+from ortdoctor.collect.native import archives, survey
+from ortdoctor.collect.native.start import start
+from ortdoctor.collect.native.subject import subject_of
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.engine.check import take_snapshot
+from ortdoctor.options.settings import make_settings
+from ortdoctor.support.errors import InputError
+from ortdoctor.system.files import Files
 
 PROJECT = Path(__file__).parents[2]
 
@@ -276,9 +276,9 @@ def test_an_images_variables_come_from_env_alone(doctor):
 
 LIST_READS = """
 import json, os, sys
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.pipeline import take_snapshot
-from ortdoctor.settings import make_settings
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.engine.check import take_snapshot
+from ortdoctor.options.settings import make_settings
 
 paths = []
 events = ("open", "os.listdir", "os.scandir")

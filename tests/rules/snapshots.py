@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from ortdoctor.catalog.providers import CUDA
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.snapshot.linking import Binary, Closure, Link, Place
-from ortdoctor.snapshot.process import ChildRun
-from ortdoctor.snapshot.python import Distribution, PythonFacts
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.runs import CanaryResult, ProviderRun
-from ortdoctor.snapshot.target import CPU, Platform, Request, Runtime, TargetFacts
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.catalog.providers import CUDA
+from ortdoctor.facts.snapshot.linking import Binary, Closure, Link, Place
+from ortdoctor.facts.snapshot.process import ChildRun
+from ortdoctor.facts.snapshot.python import Distribution, PythonFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.runs import CanaryResult, ProviderRun
+from ortdoctor.facts.snapshot.target import CPU, Platform, Request, Runtime, TargetFacts
 
 PROVIDER = "/env/libonnxruntime_providers_cuda.so"
 

@@ -7,9 +7,9 @@ import pytest
 from fixtures.cases import Case
 from fixtures.environments import make_venv, site_packages
 from fixtures.tools import compile_c
-from ortdoctor.collect.copies import find_copies
-from ortdoctor.loaders.files import Files
-from ortdoctor.snapshot.linking import Binary, LibraryCopy, Link, Place
+from ortdoctor.collect.gpu.copies import find_copies
+from ortdoctor.facts.snapshot.linking import Binary, LibraryCopy, Link, Place
+from ortdoctor.system.files import Files
 from tests.rules.snapshots import PROVIDER, on_cpu, on_cuda_11, told
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from fixtures.cases import Case
 from fixtures.environments import python_of, shared_venv
-from ortdoctor.rules.python.standard_library import PROBE_HAS
+from ortdoctor.diagnose.rules.python.standard_library import PROBE_HAS
 
 pytestmark = pytest.mark.wheels
 LATEST = "onnxruntime==1.32.0"

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from ortdoctor.catalog.providers import CUDA
-from ortdoctor.snapshot.gpu import GpuFacts, LibraryCheck
-from ortdoctor.snapshot.linking import LibraryCopy, Link, Place
-from ortdoctor.snapshot.native import NativeFacts
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import Platform, Request, TargetFacts
+from ortdoctor.facts.catalog.providers import CUDA
+from ortdoctor.facts.snapshot.gpu import GpuFacts, LibraryCheck
+from ortdoctor.facts.snapshot.linking import LibraryCopy, Link, Place
+from ortdoctor.facts.snapshot.native import NativeFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Platform, Request, TargetFacts
 from tests.rules.snapshots import findings, on_cpu, on_cuda_11, told
 
 NO_CPU_LIST = "Error in cpuinfo: failed to parse both lists of possible and present processors\n"

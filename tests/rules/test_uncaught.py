@@ -6,17 +6,17 @@ from dataclasses import replace
 import pytest
 
 from fixtures.recipes.programs import program
-from ortdoctor.catalog.providers import CUDA
-from ortdoctor.snapshot.linking import Closure, Link, Place
-from ortdoctor.snapshot.program import (
+from ortdoctor.facts.catalog.providers import CUDA
+from ortdoctor.facts.snapshot.linking import Closure, Link, Place
+from ortdoctor.facts.snapshot.program import (
     ProgramFacts,
     Uncaught,
     VersionLack,
     WatchedProcess,
     WatchedSession,
 )
-from ortdoctor.snapshot.python import Distribution
-from ortdoctor.snapshot.target import CPU
+from ortdoctor.facts.snapshot.python import Distribution
+from ortdoctor.facts.snapshot.target import CPU
 from tests.rules.snapshots import findings, on_cpu, run, told
 
 TOOL = "onnxruntime.quantization"

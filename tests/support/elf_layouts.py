@@ -9,9 +9,9 @@ from pathlib import Path
 
 from fixtures.cache import cached
 from fixtures.tools import compile_c, run, tool
-from ortdoctor.loaders.files import Files
-from ortdoctor.loaders.glibc import GlibcProcess
-from ortdoctor.loaders.links import failed
+from ortdoctor.system.files import Files
+from ortdoctor.system.linux.loader.glibc import GlibcProcess
+from ortdoctor.system.loader.links import failed
 
 INTERPRETER = "/lib64/ld-linux-x86-64.so.2"
 

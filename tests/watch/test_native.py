@@ -20,13 +20,13 @@ from fixtures.native_apps import (
 )
 from fixtures.standin import standin_folder, standin_variables
 from fixtures.tools import compile_c
-from ortdoctor.deadline import Deadline
-from ortdoctor.rules.program.facts import obtained
-from ortdoctor.snapshot.program import ProgramFacts, WatchedProcess
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import Platform, TargetFacts
-from ortdoctor.watch.posix import run_program
-from ortdoctor.watch.stepping import MOST_STOPS
+from ortdoctor.collect.program.posix import run_program
+from ortdoctor.collect.program.stepping import MOST_STOPS
+from ortdoctor.diagnose.rules.program.queries import obtained
+from ortdoctor.facts.snapshot.program import ProgramFacts, WatchedProcess
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Platform, TargetFacts
+from ortdoctor.support.deadline import Deadline
 from tests.support.running import diagnose_case
 
 pytestmark = pytest.mark.wheels

@@ -6,11 +6,11 @@ import signal
 import sys
 import threading
 
-from ortdoctor.binaries.windows_alias import alias_target
 from ortdoctor.cli.terminal import show, style_for
-from ortdoctor.loaders.files import Files
-from ortdoctor.pool import Pool
-from ortdoctor.targets.python.interpreters import on_path
+from ortdoctor.collect.python.interpreters import on_path
+from ortdoctor.support.pool import Pool
+from ortdoctor.system.binaries.windows_alias import alias_target
+from ortdoctor.system.files import Files
 
 seen = {}
 

@@ -6,8 +6,8 @@ import os
 import sys
 import textwrap
 
-from ortdoctor.deadline import Deadline
-from ortdoctor.isolation import Probe, run_probe
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.system.children import Probe, run_probe
 
 results = {}
 for name, (body, timeout, trace) in json.load(sys.stdin).items():

@@ -11,9 +11,9 @@ from fixtures.tools import FixtureError
 from fixtures.windows_apps import application, capi, old_cpp_library, ort_program
 from fixtures.wine import doctor_python, dos, own_prefix, put, system32, wine, wine_case
 from fixtures.wine32 import wow64_prefix, x86_python
-from ortdoctor.rules.common.shell import library_path_fix
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import Platform, TargetFacts
+from ortdoctor.diagnose.rules.common.shell import library_path_fix
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Platform, TargetFacts
 
 pytestmark = pytest.mark.full
 
@@ -172,7 +172,7 @@ def test_a_python_of_another_bitness_is_found_as_the_launcher_finds_it(tmp_path)
         home = write_pe(tmp_path / tag / "python.exe", "x86", version=version).parent
         key = rf"HKCU\Software\Python\PythonCore\{tag}\InstallPath"
         lines.append(f'reg add {key} /ve /d "{dos(home)}" /f >nul')
-    ask = "from ortdoctor.targets.windows_python import matching_python as m"
+    ask = "from ortdoctor.collect.windows.matching_python import matching_python as m"
     ask += "; print(m('x86', None)); print(m('aarch64', None))"
     answers = in_cmd(tmp_path, *lines, f'{dos(doctor_python())} -c "{ask}"', prefix=prefix)
     assert answers.split() == [dos(tmp_path / "3.9-32" / "python.exe"), "None"]

@@ -9,9 +9,9 @@ from fixtures.pe import write_pe
 from fixtures.recipes.windows_programs import DIRECTML_BUILD, ort
 from fixtures.windows_apps import X86_ORT, application, capi, ort_program
 from fixtures.wine import conda_python, shared_prefix
-from ortdoctor.bundle.diff import compare
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.stored import parse_snapshot
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.output.bundle.diff import compare
+from ortdoctor.output.saved_reports import parse_snapshot
 
 pytestmark = pytest.mark.full
 

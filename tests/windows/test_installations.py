@@ -5,13 +5,13 @@ import struct
 import pytest
 
 from fixtures.pe import write_pe
-from ortdoctor.binaries.windows_alias import target_in
-from ortdoctor.bundle.diff import compare
-from ortdoctor.catalog.cuda import late_parts
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.pipeline import take_snapshot
-from ortdoctor.settings import Settings
-from ortdoctor.snapshot.target import Request
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.engine.check import take_snapshot
+from ortdoctor.facts.catalog.cuda import late_parts
+from ortdoctor.facts.settings import Settings
+from ortdoctor.facts.snapshot.target import Request
+from ortdoctor.output.bundle.diff import compare
+from ortdoctor.system.binaries.windows_alias import target_in
 
 FAMILY = "PythonSoftwareFoundation.Python.3.11_qbz5n2kfra8p0"
 STORE = "Program Files/WindowsApps/" + FAMILY.replace("_", "_3.11.2544.0_x64__")

@@ -17,7 +17,7 @@ from fixtures.wine import (
     windows_venv,
     wine_command,
 )
-from ortdoctor.isolation.windows_text import narrowed
+from ortdoctor.system.windows.process.text import narrowed
 
 FAULTY = """
 int divide(int by) { return 7 / by; }

@@ -13,10 +13,10 @@ import pytest
 from fixtures.cache import cached
 from fixtures.mingw import mingw
 from fixtures.wine import own_prefix, put, wine
-from ortdoctor.loaders.links import failed
-from ortdoctor.loaders.windows import WindowsProcess
-from ortdoctor.loaders.windows_files import files_for
-from ortdoctor.loaders.windows_search import Load, SearchSettings
+from ortdoctor.system.loader.links import failed
+from ortdoctor.system.windows.loader.files import files_for
+from ortdoctor.system.windows.loader.model import WindowsProcess
+from ortdoctor.system.windows.loader.search import Load, SearchSettings
 
 pytestmark = pytest.mark.full
 

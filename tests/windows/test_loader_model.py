@@ -4,11 +4,11 @@ import pytest
 
 from fixtures.pe import write_pe
 from fixtures.wine import shared_prefix, windows_wheels
-from ortdoctor.loaders.files import Files
-from ortdoctor.loaders.links import failed
-from ortdoctor.loaders.windows import WindowsProcess
-from ortdoctor.loaders.windows_files import DriveFiles, files_for
-from ortdoctor.loaders.windows_search import Load, SearchSettings
+from ortdoctor.system.files import Files
+from ortdoctor.system.loader.links import failed
+from ortdoctor.system.windows.loader.files import DriveFiles, files_for
+from ortdoctor.system.windows.loader.model import WindowsProcess
+from ortdoctor.system.windows.loader.search import Load, SearchSettings
 
 
 @pytest.fixture

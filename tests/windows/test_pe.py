@@ -7,8 +7,8 @@ import pytest
 from fixtures.pe import write_pe
 from fixtures.tools import run, tool
 from fixtures.wine import windows_wheels
-from ortdoctor.binaries import read_binary
-from ortdoctor.binaries.pe import pe_exports, pe_imports, pe_section, read_pe
+from ortdoctor.system.binaries import read_binary
+from ortdoctor.system.binaries.pe import pe_exports, pe_imports, pe_section, read_pe
 
 IL_ONLY, NEEDS_32, PREFERS_32 = 0x1, 0x2, 0x20002
 

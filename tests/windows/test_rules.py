@@ -7,15 +7,15 @@ import pytest
 from fixtures.pe import write_pe
 from fixtures.recipes.windows_python import CURRENT, OLD_QT
 from fixtures.wine import shared_ort_venv, wine_case
-from ortdoctor.catalog.windows_versions import DML
-from ortdoctor.diagnosis.verdict import diagnose
-from ortdoctor.pipeline import take_snapshot
-from ortdoctor.render.windows import windows_lines
-from ortdoctor.settings import Settings
-from ortdoctor.snapshot.codec import decode
-from ortdoctor.snapshot.root import Snapshot
-from ortdoctor.snapshot.target import Request
-from ortdoctor.snapshot.windows import Adapter, DirectX
+from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.engine.check import take_snapshot
+from ortdoctor.facts.catalog.windows_versions import DML
+from ortdoctor.facts.settings import Settings
+from ortdoctor.facts.snapshot.codec import decode
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Request
+from ortdoctor.facts.snapshot.windows import Adapter, DirectX
+from ortdoctor.output.sections.windows import windows_lines
 
 SYSTEM32 = "Windows/System32"
 MUTEX = ["_Mtx_lock", "_Mtx_init_in_situ"]

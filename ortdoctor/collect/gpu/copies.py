@@ -1,0 +1,108 @@
+"""Every copy of NVIDIA's libraries on disk, whether or not the loader would find it."""
+
+from __future__ import annotations
+
+import ntpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+
+from ortdoctor.collect.gpu.copy_places import Origin, Places
+from ortdoctor.facts.catalog.cuda import conda_packages, nvidia_library
+from ortdoctor.facts.snapshot.linking import Binary, LibraryCopy
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.system.files import Files
+
+Package = tuple[str, str]  # name and version
+
+_LARGEST_RECORD = 1 << 20
+_WHEEL = re.compile(r"((?:nvidia|tensorrt|torch)[^-]*)-([^-]+)\.dist-info")
+_FULL_VERSION = re.compile(r"\.so\.(\d+\.\d+\.\d[\d.]*|\d{3}\.\d+)$")
+
+
+def find_copies(
+    files: Files, snapshot: Snapshot, environment: Mapping[str, str]
+) -> tuple[LibraryCopy, ...]:
+    """A file that several folders lead to is listed once, where it was first seen."""
+    places = Places(files, snapshot, environment)
+    owners = _Owners(files, places)
+    visited: set[str] = set()
+    copies: dict[tuple[str, str], LibraryCopy] = {}
+    for folder, origin, base in places:
+        if (real := files.realpath(folder)) in visited:
+            continue
+        visited.add(real)
+        for copy in _copies_in(files, places, folder, origin):
+            if package := owners.of(copy, base):
+                copy = replace(copy, owner=package[0], version=copy.version or package[1] or None)
+            copies.setdefault((copy.name, files.realpath(copy.path)), copy)
+    return tuple(copies.values())
+
+
+def _copies_in(files: Files, places: Places, folder: str, origin: Origin) -> Iterator[LibraryCopy]:
+    names = [name for name in files.listdir(folder) if nvidia_library(name)]
+    for name in names:
+        binary = files.binary(places.paths.join(folder, name))
+        if binary.unreadable or binary.damage:
+            continue
+        if binary.soname not in (None, name) and binary.soname in names:
+            continue  # another spelling of the same library
+        real = files.realpath(binary.path)
+        stub = is_stub(binary, real)
+        in_name = _FULL_VERSION.search(real)
+        yield LibraryCopy(
+            name=binary.soname or name if stub else name,
+            path=binary.path,
+            origin=origin,
+            version=in_name[1] if in_name else None,
+            bits=binary.bits,
+            machine=binary.machine,
+            is_stub=stub,
+        )
+
+
+def is_stub(binary: Binary, real_path: str) -> bool:
+    """A toolkit keeps them in `stubs`. Copied out, the driver's shows by needing not even libc."""
+    in_stubs = ntpath.basename(ntpath.dirname(real_path)) == "stubs"
+    return in_stubs or (binary.soname == "libcuda.so.1" and not binary.needed)
+
+
+class _Owners:
+    def __init__(self, files: Files, places: Places) -> None:
+        self._files = files
+        self._paths = places.paths
+        self._wheels = cache(self._list_wheels)
+        self._recorded = cache(self._read_records)
+
+    def of(self, copy: LibraryCopy, base: str) -> Package | None:
+        if copy.origin == "pip":
+            # Wheels for two CUDA majors write to the same folder, and the size tells which won.
+            path = self._paths.relpath(copy.path, base).replace("\\", "/")
+            return self._recorded(base).get((path, str(self._files.size(copy.path))))
+        if copy.origin == "torch":  # whose version says nothing of the library's
+            versions = (v for name, v in self._wheels(base).values() if name == "torch")
+            return next(((f"torch {version}", "") for version in versions), None)
+        return self._conda_package(copy, base) if copy.origin == "conda" else None
+
+    def _list_wheels(self, site: str) -> dict[str, Package]:
+        matches = filter(None, map(_WHEEL.fullmatch, self._files.listdir(site)))
+        return {match[0]: (match[1].replace("_", "-"), match[2]) for match in matches}
+
+    def _read_records(self, site: str) -> dict[tuple[str, str], Package]:
+        """By each file's path and size."""
+        recorded = {}
+        for folder, package in self._wheels(site).items():
+            if package[0].startswith("torch"):
+                continue
+            record = self._paths.join(site, folder, "RECORD")
+            text = (self._files.read_bytes(record, _LARGEST_RECORD) or b"").decode(errors="replace")
+            for fields in (line.split(",") for line in text.splitlines()):
+                recorded[fields[0], fields[-1]] = package
+        return recorded
+
+    def _conda_package(self, copy: LibraryCopy, prefix: str) -> Package | None:
+        entries = self._files.listdir(self._paths.join(prefix, "conda-meta"))
+        installed = {f[0]: f[1] for f in (entry.rsplit("-", 2) for entry in entries) if f[1:]}
+        names = () if copy.is_stub else conda_packages(copy.name)
+        return next(((name, installed[name]) for name in names if name in installed), None)

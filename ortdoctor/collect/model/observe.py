@@ -1,0 +1,62 @@
+"""The model's untouched runs."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+from ortdoctor.collect.inspection import Inspection
+from ortdoctor.collect.model.inputs import other_sizes, with_generated
+from ortdoctor.collect.model.reading import read_model
+from ortdoctor.collect.model.running import run_model
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.queries import has_passed
+from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import CPU, Gap
+from ortdoctor.support.errors import InputError
+
+
+def observe_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
+    """One provider at a time, since a model may fill the memory; the CPU first, for reference."""
+    model = snapshot.model
+    if model is None or model.format not in ("onnx", "ort"):
+        return snapshot
+    for provider in reversed(snapshot.required):
+        title, canaries = providers.title(provider), snapshot.run_of(provider)
+        what = f"the model on {title}"
+        if canaries is None or canaries.status != "works":
+            # Whatever stopped the canaries already decides the verdict.
+            snapshot = snapshot.with_gap(Gap(what, "its canaries did not pass", provider=provider))
+            continue
+        inspection.progress(f"running {what}")
+        run = run_model(inspection, snapshot, provider)
+        if provider == CPU and _was_refused(run) and not model.inputs_file and model.dimensions:
+            model, run = _with_sizes_it_takes(inspection, snapshot) or (model, run)
+        if run.why_not:
+            snapshot = snapshot.with_gap(Gap(what, run.why_not, True, provider))
+        else:
+            model = replace(model, runs=(run, *model.runs))
+            snapshot = replace(snapshot, model=model)
+    return snapshot
+
+
+def _was_refused(run: ModelRun) -> bool:
+    return run.outcome.raised is not None and run.outcome.stage == "run"
+
+
+def _with_sizes_it_takes(
+    inspection: Inspection, snapshot: Snapshot
+) -> tuple[ModelFacts, ModelRun] | None:
+    """A guess that was wrong is no finding, if another is right."""
+    assert snapshot.model and inspection.settings.model
+    inputs, tried = read_model(snapshot.model.path)[1], [snapshot.model.feeds]
+    for sizes in other_sizes(inputs, inspection.settings.model.dimensions):
+        with suppress(InputError):  # the inputs would be too large
+            model = with_generated(snapshot.model, inputs, sizes)
+            if model.feeds not in tried:
+                tried.append(model.feeds)
+                run = run_model(inspection, replace(snapshot, model=model), CPU)
+                if has_passed(run):
+                    return model, run
+    return None

@@ -1,0 +1,115 @@
+"""Runs the model in a child, untouched or under a change, and reads what came of it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from ortdoctor.collect.inspection import Inspection
+from ortdoctor.collect.model.altered_copies import AlteredCopies, NotMade
+from ortdoctor.collect.provider_events import read_run
+from ortdoctor.collect.providers import probe_request
+from ortdoctor.facts.quotes import quoted
+from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
+from ortdoctor.facts.snapshot.codec import decode, encode
+from ortdoctor.facts.snapshot.model import ModelRun
+from ortdoctor.facts.snapshot.model_change import ModelChange
+from ortdoctor.facts.snapshot.process import ChildRun
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.runs import ProviderRun
+from ortdoctor.facts.snapshot.target import CPU
+from ortdoctor.system.children import Probe, run_probe
+
+WRITES_BESIDE_MODEL = "ep.context_enable"
+_KEPT_OUTPUT, _KEPT_IN_TRIAL = 8000, 600
+_LEAST_PATIENCE, _SLOWDOWN = 60, 20
+
+
+def run_model(
+    inspection: Inspection,
+    snapshot: Snapshot,
+    provider: str,
+    change: Change = NO_CHANGE,
+    copies: AlteredCopies | None = None,
+    **overrides: Any,
+) -> ModelRun:
+    """Opening or repairing a node takes `copies`. `overrides` go into the probe's request."""
+    try:
+        altered = copies.altered(change.model) if copies and change.model else None
+        request = {**_request(inspection, snapshot, provider, change), **overrides}
+        child = _start(inspection, snapshot, {**request, "altered": altered}, change)
+    except NotMade as error:
+        return ModelRun(ProviderRun(provider, "not-checked", ChildRun("not-started")), str(error))
+    return _read(provider, child, _KEPT_IN_TRIAL if change.model else _KEPT_OUTPUT)
+
+
+def _request(
+    inspection: Inspection, snapshot: Snapshot, provider: str, change: Change
+) -> dict[str, Any]:
+    model, edit = snapshot.model, change.model or ModelChange()
+    assert model
+    plugins = snapshot.runtime.plugins if snapshot.runtime else ()
+    request = probe_request(inspection, provider, plugins, change)
+    request["options"].pop(WRITES_BESIDE_MODEL, None)
+    if model.format == "ort":  # or ORT would go by the file's name
+        request["options"] = {"session.load_model_format": "ORT", **request["options"]}
+    cpu = model.run_of(CPU)
+    has_reference = cpu is not None and cpu.outcome.status == "works"
+    feeds = () if model.inputs_file else model.feeds
+    tolerance = {"rtol": model.rtol, "atol": model.atol, "quantized": model.is_quantized}
+    return {
+        **request,
+        "model": model.path,
+        "external_folder": os.path.dirname(model.path) if model.external else None,
+        "inputs": model.inputs_file,
+        "generate": [[feed.name, feed.element_type, feed.shape] for feed in feeds],
+        "run": not model.unfed,
+        "cut": encode(edit.cut),
+        "list_optimizers": edit.list_optimizers,
+        "measure": change.model is None and provider != CPU,
+        "compare": tolerance if has_reference else None,
+        "save": None,
+    }
+
+
+def _start(
+    inspection: Inspection, snapshot: Snapshot, request: dict[str, Any], change: Change
+) -> ChildRun:
+    launch = inspection.target.launch(change)
+    if launch is None:
+        raise NotMade("the target cannot be run here")
+    timeout = snapshot.request.timeout
+    first = snapshot.model.run_of(request["provider"]) if snapshot.model else None
+    if first:  # a fault that crashed at once may hang the next time
+        patience = max(_LEAST_PATIENCE, _SLOWDOWN * first.outcome.child.seconds)
+        timeout = min(timeout, patience)
+    probe = Probe(
+        python=launch.python,
+        module="model",
+        request={**request, "backend": launch.backend},
+        environment=launch.environment,
+        timeout=timeout,
+        flags=launch.flags,
+        trace=change.model is None,  # a trial needs no stack, for which a crash is run twice
+    )
+    return run_probe(probe, inspection.deadline)
+
+
+def _read(provider: str, child: ChildRun, kept: int) -> ModelRun:
+    small = replace(child, stdout=child.stdout[-kept:], stderr=child.stderr[-kept:], trace=None)
+    outcome = replace(read_run(provider, small), runtime=None)
+    facts = {key: value for event in child.events_named("facts") for key, value in event.items()}
+    run = decode(ModelRun, {**facts, "outcome": encode(outcome)})
+    if outcome.status == "not-checked" or not child.events_named("ready"):
+        why = " ".join(quoted(outcome)) or child.start_error or f"the probe {child.ending}"
+        why = "the deadline passed" if child.ending == "deadline" else why
+        return replace(run, outcome=replace(outcome, status="not-checked", stage=None), why_not=why)
+    if outcome.status in ("crash", "hang", "error"):
+        return run
+    dropped = outcome.registered is not None and provider not in outcome.registered
+    if dropped or (run.nodes and run.nodes.get(CPU) and not run.nodes.get(provider)):
+        return replace(run, outcome=replace(outcome, status="fallback", stage=None))
+    if any(each.beyond for each in run.differences or ()):
+        return replace(run, outcome=replace(outcome, status="wrong-result", stage="run"))
+    return replace(run, outcome=replace(outcome, status="works", stage=None))

@@ -1,0 +1,89 @@
+"""What is recorded of a native target, beside its closures."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from ortdoctor.collect.native import contents
+from ortdoctor.collect.native.machine import kind_of
+from ortdoctor.collect.native.start import Start
+from ortdoctor.collect.native.subject import Subject
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.snapshot.linking import Closure
+from ortdoctor.facts.snapshot.native import NativeFacts, OrtCopy
+from ortdoctor.support.paths import base_name, folder_of
+from ortdoctor.system.files import Files
+
+_MOST_COPIES = 20
+
+
+def native_facts(
+    files: Files, subject: Subject, begun: Start, loads: Sequence[Closure]
+) -> NativeFacts:
+    """`loads` are those of the providers."""
+    real = files.realpath(begun.ort) if begun.ort else None
+    links = (link for closure in begun.closures for link in closure.links)
+    linked = {x.chosen.path for x in links if x.chosen and providers.of_library(base_name(x.name))}
+    asker = begun.user if begun.ort else None
+    launcher = subject.launcher
+    return NativeFacts(
+        entry=subject.entry,
+        launcher=launcher.path if launcher and launcher.starts(subject.entry or "") else None,
+        route=begun.route,
+        user=begun.user,
+        asked_for=begun.asked_for,
+        api_requested=contents.requested_api(files, asker) if asker else None,
+        real_binary=None if real == begun.ort else real,
+        other_copies=tuple(_other_copies(files, subject, begun)),
+        other_users=subject.other_users,
+        folders=folders_of(files, subject, begun),
+        provider_releases=dict(_provider_releases(files, begun, loads)),
+        provider_files=_provider_files(files, begun),
+        plugin_only=tuple(sorted(path for path in linked if not contents.needs_host(files, path))),
+    )
+
+
+def folders_of(files: Files, subject: Subject, begun: Start) -> tuple[str, ...]:
+    """The program's own: those that it names, and those that hold its ORT."""
+    if subject.entry is None:
+        return ()
+    binary, origin = files.binary(subject.entry), folder_of(files.realpath(subject.entry))
+    named = (
+        os.path.normpath(folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin))
+        for folder in (*binary.runpath, *binary.rpath)
+        if folder
+    )
+    ort = [files.realpath(begun.ort), begun.ort] if begun.ort else subject.shipped(files)
+    return tuple(filter(files.is_dir, dict.fromkeys((*map(folder_of, ort), origin, *named))))
+
+
+def _provider_files(files: Files, begun: Start) -> tuple[str, ...] | None:
+    if begun.route != "static" or begun.user is None:
+        return None
+    return tuple(filter(providers.library_stem, files.listdir(folder_of(begun.user))))
+
+
+def _provider_releases(
+    files: Files, begun: Start, loads: Sequence[Closure]
+) -> Iterator[tuple[str, str]]:
+    version = contents.version_of(files, begun.ort) if begun.ort else None
+    for load in loads:
+        if version and load.provider and load.root in load.binaries:
+            release = contents.provider_release(files, load.root, version)
+            yield from [(load.root, release)] if release else ()
+
+
+def _other_copies(files: Files, subject: Subject, begun: Start) -> Iterator[OrtCopy]:
+    """One for each release in each folder, however many names it has there."""
+    links = (link for closure in begun.closures for link in closure.links)
+    shadowed = [p.path for link in links if link.name == begun.asked_for for p in link.shadowed]
+    own = kind_of(files, subject.entry) if subject.entry else None
+    seen = set()
+    for path in [*filter(None, [begun.ort]), *shadowed, *subject.copies][: 3 * _MOST_COPIES]:
+        kind = kind_of(files, path)
+        version = contents.version_of(files, path) if kind == own else None
+        key = (folder_of(files.realpath(path)), kind, version)
+        if key not in seen and path != begun.ort:
+            yield OrtCopy(path, version, None if kind == own else " ".join(filter(None, kind)))
+        seen.add(key)

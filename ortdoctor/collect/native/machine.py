@@ -1,0 +1,111 @@
+"""Whether a binary can run here, and the Python that would load it."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+import sys
+from dataclasses import replace
+from functools import cache
+
+from ortdoctor.collect.host import HOST_SYSTEM, expand
+from ortdoctor.collect.python.interpreters import find_interpreter, is_script
+from ortdoctor.facts.snapshot.linking import Closure, Link
+from ortdoctor.facts.snapshot.target import Platform
+from ortdoctor.support.errors import InputError
+from ortdoctor.support.paths import base_name
+from ortdoctor.system.files import Files
+from ortdoctor.system.linux.loader.libc import glibc_interpreter, libc_of, libc_wanted
+
+_SYSTEMS = {"elf": "linux", "pe": "windows"}
+
+
+def kind_of(files: Files, path: str) -> tuple[str | None, str | None]:
+    """The system and the machine, as far as they are known."""
+    binary = files.binary(path)
+    if path.endswith(".dylib") or "macOS" in (binary.damage or ""):
+        return "macos", None
+    is_android = binary.format == "elf" and libc_wanted(binary) == "bionic"
+    return "android" if is_android else _SYSTEMS.get(binary.format), binary.machine
+
+
+def closeness(files: Files, path: str) -> int:
+    """Higher for a file that is more nearly made for this machine, or for the image."""
+    system, machine = kind_of(files, path)
+    own_system, own_machine = _own_kind(files)
+    if system is None:  # too damaged to tell, which must not hide it
+        system, machine = "windows" if path.lower().endswith(".dll") else "linux", own_machine
+    if system == own_system == "macos":  # Mach-O is not read, but packages name their folders
+        return 2 + (("arm64" in path or "aarch64" in path) == (platform.machine() == "arm64"))
+    return 2 * (system == own_system) + (machine == own_machine)
+
+
+def is_for_another_linux(files: Files, path: str) -> bool:
+    kind = kind_of(files, path)
+    return (
+        not files.root and kind[0] == "linux" and kind[1] is not None and kind != _own_kind(files)
+    )
+
+
+def as_seen_from_afar(closure: Closure) -> Closure:
+    """That this machine lacks a library says nothing of that one. ORT's own files come along."""
+
+    def unjudged(link: Link) -> Link:
+        if link.state != "missing" or "onnxruntime" in base_name(link.name):
+            return link
+        return Link(link.name, link.needed_by, "not-checked", link.kind)
+
+    return replace(closure, links=tuple(map(unjudged, closure.links)))
+
+
+def platform_of(files: Files, entry: str, platform: Platform) -> Platform:
+    """A glibc build says nothing of the system around it, which may have only musl."""
+    if kind_of(files, entry)[0] == "macos" != platform.system:
+        return Platform("macos")
+    loader = glibc_interpreter(files.binary(entry))
+    if platform.libc != "glibc" or loader is None or files.is_file(loader):
+        return platform
+    musl = expand(files, "/lib/ld-musl-*.so.1")
+    return replace(platform, libc="musl", libc_version=None) if musl else platform
+
+
+def probe_python(files: Files, library: str, given: str | None) -> str | None:
+    """An interpreter that can load this library. None if there is none."""
+    if kind_of(files, library)[0] == HOST_SYSTEM == "windows":
+        from ortdoctor.collect.windows.matching_python import matching_python
+
+        machine = files.binary(library).machine or _own_kind(files)[1]
+        return matching_python(machine, given and _given_python(given))
+    if given is not None:
+        python = _given_python(given)
+        if not is_script(Files(), python) and not _can_load(files, python, library):
+            kind = " ".join(filter(None, kind_of(files, library)))
+            raise InputError(f"--probe-python {given} cannot load a library for {kind} here")
+        return python
+    return sys.executable if sys.executable and _can_load(files, sys.executable, library) else None
+
+
+def _given_python(given: str) -> str:
+    python = find_interpreter(Files(), os.path.abspath(shutil.which(given) or given))
+    if python is None:
+        raise InputError(f"--probe-python {given} is not a Python interpreter")
+    return python
+
+
+def _can_load(files: Files, python: str, library: str) -> bool:
+    (system, machine), own = kind_of(files, library), kind_of(files, python)
+    if system not in (None, HOST_SYSTEM) or machine not in (None, own[1]):
+        return False
+    wanted = libc_wanted(files.binary(library)) if system == "linux" else None
+    return wanted in (None, libc_of(files, python).name)
+
+
+@cache
+def _own_kind(files: Files) -> tuple[str | None, str | None]:
+    samples = ["/bin/sh", "/Windows/System32/kernel32.dll"] if files.root else []
+    samples += expand(files, "/lib*/ld-*.so.*") if files.root else []
+    sample = next(filter(files.is_file, samples), None)
+    return (
+        kind_of(files, sample) if sample else (HOST_SYSTEM, Files().binary(sys.executable).machine)
+    )

@@ -1,0 +1,114 @@
+"""What a path turns out to be, and which one binary in it is checked."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ortdoctor.collect.native import contents
+from ortdoctor.collect.native.launchers import Launcher, launchers_in
+from ortdoctor.collect.native.machine import kind_of
+from ortdoctor.collect.native.start import copies_near
+from ortdoctor.collect.native.survey import fitting, is_program, survey, users_of_ort
+from ortdoctor.facts.snapshot.target import Gap, TargetKind
+from ortdoctor.support.errors import InputError
+from ortdoctor.support.paths import folder_of
+from ortdoctor.support.record import record
+from ortdoctor.system.files import Files
+
+_COMPRESSED = (b"PK\x03\x04", b"PK\x05\x06", b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0")
+
+
+@record
+class Subject:
+    kind: TargetKind
+    entry: str | None  # None: a folder with no ORT
+    copies: tuple[str, ...] = ()  # of ORT, that came with it
+    other_users: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    library_folders: tuple[str, ...] = ()  # that PyInstaller's program puts before the others
+    launcher: Launcher | None = None  # a script that starts it, or failing that one that may
+    libraries: tuple[str, ...] = ()  # where there is a launcher, all that it could lead to
+
+    def shipped(self, files: Files) -> list[str]:
+        return fitting(files, self.entry, self.copies) if self.entry else []
+
+
+def is_archive(files: Files, path: str) -> bool:
+    start = files.read_bytes(path, 262) or b""
+    return start.startswith(_COMPRESSED) or start[257:] == b"ustar"
+
+
+def subject_of(files: Files, path: str, environment: Mapping[str, str]) -> Subject:
+    is_folder = files.is_dir(path)
+    subject = _folder_subject(files, path, environment) if is_folder else _file_subject(files, path)
+    home = path if is_folder else folder_of(files.realpath(path))
+    frozen = _frozen_folder(files, home) if subject.kind != "library" else None
+    if frozen is None:
+        return subject
+    if not is_folder:
+        inside = _folder_subject(files, frozen, environment)
+        subject = replace(inside, kind=subject.kind) if inside.entry else subject
+    return replace(subject, library_folders=(frozen,))
+
+
+def _frozen_folder(files: Files, folder: str) -> str | None:
+    """Where PyInstaller has put an application's libraries."""
+    folders = (os.path.join(folder, "_internal"), folder)
+    return next((f for f in folders if files.is_file(os.path.join(f, "base_library.zip"))), None)
+
+
+def _file_subject(files: Files, path: str) -> Subject:
+    if contents.is_ort_library(files, path):
+        return Subject("library", path)
+    binary = files.binary(path)
+    if binary.format == "other" and kind_of(files, path)[0] != "macos":
+        raise InputError(_refusal(files, path))
+    if binary.format != "other" and binary.damage:
+        raise InputError(f"{path} cannot be read as a program or library: {binary.damage}")
+    kind: TargetKind = "program" if is_program(files, path) else "library"
+    return Subject(kind, path, tuple(copies_near(files, path)))
+
+
+def _folder_subject(files: Files, folder: str, environment: Mapping[str, str]) -> Subject:
+    found = survey(files, folder)
+    launchers = launchers_in(files, folder, found.binaries)
+    users = users_of_ort(files, found, launchers, environment)
+    entry = next(iter((*users, *found.copies)), None)
+    gaps = []
+    if found.stopped_at:
+        why = f"the search stopped after {found.stopped_after}, at {found.stopped_at}"
+        gaps.append(Gap(f"the rest of {folder}", f"{why}; give a nearer target", entry is None))
+    if entry and _is_in_python_package(files, entry):
+        why = "only the C library that comes with it was checked"
+        gaps.append(Gap("ORT's Python extension", why))
+    subject = Subject("folder", entry, tuple(found.copies), tuple(users[1:]), tuple(gaps))
+    launcher = _launcher_of(files, folder, entry, launchers) if entry else None
+    if launcher is None:
+        return subject
+    return replace(subject, launcher=launcher, libraries=(*found.copies, *found.binaries))
+
+
+def _is_in_python_package(files: Files, entry: str) -> bool:
+    beside = files.listdir(folder_of(entry))
+    return contents.has_ort_name(entry) and any("pybind11_state" in name for name in beside)
+
+
+def _launcher_of(files: Files, top: str, entry: str, launchers: list[Launcher]) -> Launcher | None:
+    system = "windows" if files.binary(entry).format == "pe" else "linux"
+    usable = [each for each in launchers if each.system == system]
+    near = (each for each in usable if folder_of(each.path) in (top, folder_of(entry)))
+    return next((each for each in usable if each.starts(entry)), next(near, None))
+
+
+def _refusal(files: Files, path: str) -> str:
+    if not files.is_file(path):
+        return f"{path} is neither a regular file nor a folder"
+    if path.lower().endswith((".onnx", ".ort")):
+        return f"{path} is a model: give it with --model, and as the target whatever runs it"
+    what = (files.binary(path).damage or "").partition(", not ")[0]
+    if what == "a script":
+        return f"{path} is a script: give its folder or the program that it starts, or use `run`"
+    known = f"{what}, " if what.startswith(("a ", "an ")) else ""
+    return f"{path} is {known}not a Python interpreter, a program, a library or an archive"

@@ -1,0 +1,92 @@
+"""From all that was observed and noted, to what is stored."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from ortdoctor.collect.native.contents import holds_ort
+from ortdoctor.collect.program.better_copy import with_better_copy
+from ortdoctor.collect.program.notes import Notes
+from ortdoctor.collect.program.observed import Observed, SeenProcess, is_python
+from ortdoctor.facts.queries import is_fault
+from ortdoctor.facts.snapshot.program import ProgramFacts, WatchedProcess
+from ortdoctor.facts.snapshot.target import Gap
+from ortdoctor.system.files import Files
+
+MOST_PROCESSES = 64
+_MOST_SCANNED = 20
+
+
+def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
+    seen = {process.pid: process for process in observed.processes}
+    sessions = tuple(notes.sessions.values())
+    with_sessions = {session.pid for session in sessions}
+    forked = {use.pid for session in sessions for use in session.after_fork}
+    imported = {pid for pid, python in notes.pythons.items() if python.found}
+    is_found = bool(imported) or any(each.loads_ort for each in observed.processes)
+    static = set() if is_found else _holding_ort(observed)
+    processes = []
+    for pid in dict.fromkeys((*seen, *notes.pythons, *with_sessions, *forked)):
+        process = seen.get(pid) or SeenProcess(pid)
+        noted = pid in imported or pid in with_sessions or pid in forked
+        # A forked child has the watcher too, though it may never note anything.
+        inherited = process.forked and bool(imported)
+        has_ort = process.loads_ort or process.executable in static
+        processes.append(
+            WatchedProcess(
+                pid,
+                _executable(process, notes, noted or inherited),
+                process.exit_code,
+                process.crash,
+                None if process.libraries is None else tuple(process.libraries),
+                process.unloaded,
+                uses_ort=noted or has_ort,
+                sessions_watched=noted or inherited or (pid in notes.watched and not has_ort),
+                forked=process.forked or (pid in with_sessions and pid not in notes.pythons),
+            )
+        )
+    root, *others = processes
+    kept = [each for each in others if each.uses_ort or is_fault(each.crash)]
+    kept.sort(key=lambda each: (not is_fault(each.crash), each.pid not in forked))
+    # A Python does not stop at its system calls, even where it keeps the watcher out.
+    unseen = any(is_python(each.executable) and not each.sessions_watched for each in processes)
+    return ProgramFacts(
+        name=os.path.basename(name),
+        exit_code=observed.exit_code,
+        processes=(root, *kept[:MOST_PROCESSES]),
+        sessions=sessions,
+        refused_custom_ops=notes.refused_custom_ops,
+        uncaught=notes.uncaught,
+        version_lack=notes.version_lack and with_better_copy(notes.version_lack),
+        stopped_by_deadline=observed.stopped_by_deadline,
+        incomplete=bool(notes.problems),
+        coverage="exits" if unseen and observed.coverage == "loads" else observed.coverage,
+    )
+
+
+def _holding_ort(observed: Observed) -> set[str]:
+    """The executables into which it is linked statically."""
+    executables = dict.fromkeys(filter(None, (each.executable for each in observed.processes)))
+    return {path for path in list(executables)[:_MOST_SCANNED] if holds_ort(Files(), path)}
+
+
+def _executable(process: SeenProcess, notes: Notes, is_watched: bool) -> str | None:
+    """A forked child may have come and gone unseen, and did not import ORT itself."""
+    if process.pid in notes.pythons:
+        return notes.pythons[process.pid].executable
+    parents = (python.executable for python in notes.pythons.values() if is_watched)
+    return process.executable or next(parents, None)
+
+
+def watcher_gaps(program: ProgramFacts, notes: Notes) -> Iterator[Gap]:
+    for problem in list(notes.problems)[:3]:
+        yield Gap("every session of the program", problem)
+    if any(process.uses_ort and not process.sessions_watched for process in program.processes):
+        why = "they are seen only through ORT's Python package"
+        if any(is_python(each.executable) for each in program.processes):
+            why += ", in a Python 3.8 or newer that keeps PYTHONPATH and has none of -I, -E and -S"
+        yield Gap("the program's sessions", why)
+    folders = (os.path.dirname(x.executable or "") for x in program.processes if x.uses_ort)
+    if len(set(map(os.path.realpath, folders))) > 1:
+        yield Gap("every ORT that the program used", "only one of its processes is followed up")

@@ -1,0 +1,67 @@
+"""What a platform reports of the program that it ran.
+
+Each platform has a module with `run_program(command, environment, deadline, debug, required)`.
+It leaves the program our stdin, stdout and stderr, raises OSError if it cannot start, and ends it
+only if the deadline passes. `debug` allows ptrace, or on Windows the debug API. `required` are the
+providers on whose libraries the exit code depends.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ortdoctor.facts.snapshot.process import Crash
+from ortdoctor.facts.snapshot.program import Coverage
+from ortdoctor.facts.snapshot.target import Gap
+from ortdoctor.support.record import record
+
+ORT_FILE = re.compile(r"[/\\](lib)?onnxruntime[^/\\]*\.(so|dll|pyd|dylib|node)\b[^/\\]*$", re.I)
+_SEARCH_PATHS = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
+_NAMES_OR_PATHS = ("LD_PRELOAD", "ORT_DYLIB_PATH")
+
+
+def is_python(executable: str | None) -> bool:
+    return "python" in os.path.basename(executable or "")
+
+
+def anchored(environment: Mapping[str, str], folder: str | None) -> dict[str, str]:
+    """Paths that were relative to a process's folder, made to mean the same from ours."""
+    result = dict(environment)
+    if folder is None or folder == os.getcwd():
+        return result
+    for name in filter(result.get, (*_SEARCH_PATHS, *_NAMES_OR_PATHS)):
+        entries = result[name].split(os.pathsep)
+        for index, entry in enumerate(entries):
+            is_path = name in _SEARCH_PATHS or (os.sep in entry and " " not in entry)
+            if is_path and not os.path.isabs(entry) and not entry.startswith("$"):
+                entries[index] = os.path.realpath(os.path.join(folder, entry))
+        result[name] = os.pathsep.join(entries)
+    return result
+
+
+@dataclass
+class SeenProcess:
+    pid: int
+    executable: str | None = None
+    environment: Mapping[str, str] | None = None  # all of it, for the probes; never stored
+    libraries: dict[str, None] | None = None  # an ordered set of paths
+    unloaded: tuple[str, ...] = ()
+    forked: bool = False  # it is a copy of its parent, and has executed no program of its own
+    exit_code: int | None = None
+    crash: Crash | None = None
+
+    @property
+    def loads_ort(self) -> bool:
+        return any(ORT_FILE.search(path) for path in self.libraries or ())
+
+
+@record
+class Observed:
+    exit_code: int  # as a shell gives it
+    processes: tuple[SeenProcess, ...]  # the program itself comes first
+    stopped_by_deadline: bool = False
+    gaps: tuple[Gap, ...] = ()
+    coverage: Coverage = "samples"

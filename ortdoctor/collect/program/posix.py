@@ -1,0 +1,220 @@
+"""Runs the user's program on Linux or macOS, as if the shell had started it."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+import signal
+import stat
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from ortdoctor.collect.program.observed import Observed
+from ortdoctor.collect.program.sampler import Sampler
+from ortdoctor.collect.program.signals import Relay
+from ortdoctor.collect.program.stepping import Stepping
+from ortdoctor.facts.snapshot.program import Coverage
+from ortdoctor.facts.snapshot.target import Gap
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.system.children.blame import bare_crash
+from ortdoctor.system.children.follower import Follower
+from ortdoctor.system.linux.process import procfs
+
+if sys.platform == "win32":
+    raise ImportError("not for Windows")
+
+_PR_SET_PDEATHSIG = 1
+FASTEST_POLL, SLOWEST_POLL = 0.01, 0.1
+_SANITIZER_NAMES = (b"__asan_init", b"__lsan_init", b"libasan.so", b"liblsan.so")
+_DYNAMIC_NAMES_END = 4 << 20  # they come near the start of a file
+
+
+class _ProgramFollower(Follower):
+    def __init__(self, pid: int, debug: bool, required: Sequence[str]) -> None:
+        super().__init__(pid, threads=True, stacks=True, disposable=False, attach=debug)
+        self.sampler = Sampler(pid)
+        self.stepping = Stepping(required)
+        self.relay = Relay(pid)
+        self.met_sanitizer = False
+        self.saw_all_end = False
+        self._sanitized: dict[tuple[int, int], bool] = {}
+
+    def signalled(self, thread: int, number: int) -> None:
+        from ortdoctor.system.linux.process import ptrace
+
+        is_program = thread == self.pid or os.path.exists(f"/proc/{self.pid}/task/{thread}")
+        if is_program and ptrace.signal_info(thread).sender != os.getpid():
+            self.relay.program_got(number)
+
+    def lets_go(self, pid: int) -> bool:
+        """LeakSanitizer traces its own process at exit, and fails it if somebody else does."""
+        with suppress(OSError), open(f"/proc/{pid}/exe", "rb") as file:
+            status = os.fstat(file.fileno())
+            key = status.st_ino, status.st_mtime_ns
+            if key not in self._sanitized:
+                self._sanitized[key] = _names_sanitizer(file.read(_DYNAMIC_NAMES_END))
+            if self._sanitized[key] or _names_sanitizer(procfs.read(f"/proc/{pid}/environ")):
+                self.met_sanitizer = True
+                return True
+        return False
+
+    def paused(self, thread: int, new_program: bool) -> None:
+        if process := self.sampler.sample(thread, new_program):
+            self.stepping.paused(thread, process)
+
+    def steps(self, thread: int) -> bool:
+        return self.stepping.covers(thread)
+
+    def stepped(self, thread: int) -> None:
+        if self.stepping.count_stop(thread):
+            self.paused(thread, new_program=False)
+
+    def finished(self, thread: int, exit_code: int) -> None:
+        if thread == self.pid and self.attached:
+            self.saw_all_end = self.follows_children and not _traces_any()
+        process = self.sampler.ended(thread)
+        if process and exit_code < 0:
+            process.crash = self.crashes.pop(thread, None) or bare_crash(-exit_code)
+        elif process:
+            process.exit_code = exit_code
+
+
+def _traces_any() -> bool:
+    """Whether this thread does; a child that was forked a moment ago counts."""
+    from ortdoctor.system.linux.process import ptrace
+
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_FOR_OWN_TRACEES)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _names_sanitizer(data: bytes) -> bool:
+    return any(name in data for name in _SANITIZER_NAMES)
+
+
+def run_program(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    deadline: Deadline,
+    debug: bool,
+    required: Sequence[str],
+) -> Observed:
+    debug = debug and not _gains_privileges(command[0], environment)
+    gate, opener = os.pipe()
+    failure, reporter = os.pipe()
+    doctor = os.getpid()
+    pid = os.fork()  # subprocess cannot hold a child back until it is traced
+    if pid == 0:
+        os.close(opener)
+        _become(command, _as_we_got_it(environment), doctor, gate, reporter)
+    os.close(gate)
+    os.close(reporter)
+    follower = _ProgramFollower(pid, debug, required)
+    with follower.relay.listening(), open(failure, "rb") as reasons:
+        follower.start()
+        follower.ready.wait()
+        os.close(opener)
+        if reason := reasons.read():
+            follower.ended.wait()
+            raise OSError(int(reason), os.strerror(int(reason)))
+        stopped = _wait(follower, deadline)
+    code = -signal.SIGKILL if stopped else follower.exit_code or 0
+    processes = tuple(follower.sampler.processes.values())
+    processes[0].executable = processes[0].executable or _located(command[0], environment)
+    gaps, coverage = tuple(_gaps(follower)), _coverage(follower)
+    return Observed(128 - code if code < 0 else code, processes, stopped, gaps, coverage)
+
+
+def _located(name: str, environment: Mapping[str, str]) -> str | None:
+    path = shutil.which(name, path=environment.get("PATH"))
+    return path and os.path.abspath(path)
+
+
+def _become(
+    command: Sequence[str], environment: Mapping[str, str], doctor: int, gate: int, reporter: int
+) -> NoReturn:
+    try:
+        for number in signal.SIGPIPE, signal.SIGXFSZ:  # Python ignores them
+            signal.signal(number, signal.SIG_DFL)
+        if sys.platform == "linux":
+            with suppress(ImportError):
+                import ctypes
+
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        os.read(gate, 1)
+        if os.getppid() == doctor:
+            _execute(command, environment)
+    except OSError as error:
+        os.write(reporter, str(error.errno).encode())
+    finally:
+        os._exit(127)
+
+
+def _execute(command: Sequence[str], environment: Mapping[str, str]) -> None:
+    """As in a shell, a text file with no #! line is a shell script."""
+    if not command[0]:
+        raise OSError(errno.ENOENT, "")
+    try:
+        os.execvpe(command[0], list(command), environment)
+    except OSError as error:
+        path = _located(command[0], environment)
+        if error.errno == errno.ENOEXEC and path:
+            with open(path, "rb") as file:
+                if b"\0" not in file.readline(80):
+                    os.execve("/bin/sh", ["sh", path, *command[1:]], environment)
+        raise
+
+
+def _as_we_got_it(environment: Mapping[str, str]) -> dict[str, str]:
+    """Started in the C locale, Python adds LC_CTYPE to its own environment."""
+    original = procfs.read("/proc/self/environ")
+    added = bool(original) and b"LC_CTYPE=" not in original
+    return {
+        name: value for name, value in environment.items() if not (added and name == "LC_CTYPE")
+    }
+
+
+def _gains_privileges(name: str, environment: Mapping[str, str]) -> bool:
+    """A program that is traced does not get them."""
+    path = _located(name, environment)
+    return bool(path and os.geteuid() and os.stat(path).st_mode & (stat.S_ISUID | stat.S_ISGID))
+
+
+def _wait(follower: _ProgramFollower, deadline: Deadline) -> bool:
+    """Whether the program had to be ended."""
+    started, polls = time.monotonic(), 0
+    while not follower.ended.is_set():
+        if deadline.passed:
+            follower.sampler.sample_all(look_for_children=True)
+            for pid in {follower.pid, *follower.sampler.alive()}:
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+            follower.ended.wait(0.5)
+            return True
+        follower.relay.pass_on()
+        polls += 1
+        follower.sampler.sample_all(look_for_children=polls % 4 == 0)
+        pause = min(max(FASTEST_POLL, (time.monotonic() - started) / 50), SLOWEST_POLL)
+        follower.ended.wait(pause)
+    return False
+
+
+def _coverage(follower: _ProgramFollower) -> Coverage:
+    if not (follower.saw_all_end and procfs.available()) or follower.met_sanitizer:
+        return "samples"
+    return "loads" if follower.stepping.goes_on else "exits"
+
+
+def _gaps(follower: _ProgramFollower) -> Iterator[Gap]:
+    if not procfs.available():
+        yield Gap("the libraries that the program loaded", "there is no /proc")
+    if not follower.attached:
+        yield Gap("the program's stack, and crashes of its children", "ptrace was not used")
+    if follower.met_sanitizer:
+        yield Gap("the stacks of programs with a sanitizer", "LeakSanitizer rules out ptrace")

@@ -1,0 +1,147 @@
+"""Installed distributions, and whether ORT's files are as their RECORD says."""
+
+from __future__ import annotations
+
+import csv
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ortdoctor.collect.host import read_text
+from ortdoctor.facts.snapshot.python import Distribution, FileFault, OrtDistribution
+from ortdoctor.system.binaries import open_regular
+from ortdoctor.system.files import Files
+
+_FOLDER = re.compile(r"(?P<name>[^-]+)-(?P<version>[^-]+?)(-py[\d.]+)?\.(dist|egg)-info")
+_BEARS_ON_ORT = re.compile(
+    r"(onnx|ort-|nvidia-|tensorrt|openvino|cuda-|cupy|pyqt|pyside|tensorflow|msvc).*|numpy|torch|pip"
+)
+_MOST_FAULTS = 50
+
+
+class Installed(NamedTuple):
+    distribution: Distribution
+    metadata: str  # the .dist-info folder
+
+
+class Recorded(NamedTuple):
+    path: str
+    digest: str
+    size: int | None
+
+
+def normalised(name: str) -> str:
+    return re.sub(r"[_.]+", "-", name).lower()
+
+
+def installed_in(files: Files, search_path: Iterable[str]) -> Iterator[Installed]:
+    """Only those that bear on ORT: other packages are the user's own business."""
+    for location in search_path:
+        by_name: dict[str, list[Installed]] = {}
+        for installed in _described_in(files, location):
+            by_name.setdefault(installed.distribution.name, []).append(installed)
+        for same in by_name.values():
+            # pip's --target --upgrade, and a copy over an older tree, leave old metadata behind.
+            yield min(same, key=lambda each: _misfit(files, each)) if len(same) > 1 else same[0]
+
+
+def _described_in(files: Files, location: str) -> Iterator[Installed]:
+    for entry in files.listdir(location):
+        match = _FOLDER.fullmatch(entry) if entry.endswith("-info") else None
+        name = normalised(match["name"]) if match else ""
+        if match and _BEARS_ON_ORT.fullmatch(name):
+            metadata = os.path.join(location, entry)
+            installer = read_text(files, os.path.join(metadata, "INSTALLER"), 100).strip()
+            yield Installed(
+                Distribution(name, match["version"], location, installer or None), metadata
+            )
+
+
+def _misfit(files: Files, installed: Installed) -> float:
+    """The share of its recorded files that are not on disk at their size."""
+    sized = [entry for entry in _record(files, installed) if entry.size is not None]
+    wrong = sum(files.size(entry.path) != entry.size for entry in sized)
+    return wrong / len(sized) if sized else 1
+
+
+def as_ort(files: Files, installed: Installed, read_contents: bool) -> OrtDistribution | None:
+    """None unless it claims the onnxruntime folder. Contents are slow to read; sizes are not."""
+    distribution = installed.distribution
+    if not distribution.name.startswith(("onnxruntime", "ort-")):
+        return None
+    record = list(_record(files, installed, "onnxruntime/"))
+    if not record:  # Debian's build, for one, keeps no RECORD
+        return OrtDistribution(distribution) if distribution.name == "onnxruntime" else None
+    # conda rewrites binaries after their RECORD is made.
+    compare = distribution.installer != "conda"
+    checked = (_fault(files, entry, compare, read_contents) for entry in record)
+    faults = sorted(filter(None, checked), key=lambda fault: "capi" not in fault.path)
+    extensions = {entry.path for entry in record if is_extension(os.path.basename(entry.path))}
+    wheel = read_text(files, os.path.join(installed.metadata, "WHEEL"))
+    return OrtDistribution(
+        distribution,
+        faults=tuple(faults[:_MOST_FAULTS]),
+        fault_count=len(faults),
+        owns_extension=bool(extensions) and extensions.isdisjoint(f.path for f in faults),
+        tags=tuple(re.findall(r"^Tag: (\S+)", wheel, re.MULTILINE)),
+    )
+
+
+def is_extension(name: str) -> bool:
+    return name.startswith("onnxruntime_pybind11_state") and name.endswith((".so", ".pyd"))
+
+
+def _record(files: Files, installed: Installed, folder: str = "") -> Iterator[Recorded]:
+    text = read_text(files, os.path.join(installed.metadata, "RECORD"), 8 << 20)
+    lines = (line for line in text.replace("\0", "").splitlines() if len(line) < 4096)
+    for row in csv.reader(lines, quoting=csv.QUOTE_NONE):
+        if len(row) == 3 and row[0].startswith(folder) and not row[0].endswith(".pyc"):
+            path = os.path.join(installed.distribution.location, *row[0].split("/"))
+            yield Recorded(path, row[1], int(row[2]) if row[2].isdecimal() else None)
+
+
+def _fault(files: Files, entry: Recorded, compare: bool, read_contents: bool) -> FileFault | None:
+    size = files.size(entry.path)
+    if size is None:
+        if entry.path.endswith(".py") and files.is_file(entry.path + "c"):
+            return None  # slim images keep only the bytecode, which imports as well
+        return (
+            FileFault(entry.path, "missing", entry.size) if _is_absent(files, entry.path) else None
+        )
+    if compare and entry.size not in (None, size):
+        return FileFault(entry.path, "size", entry.size, size)
+    if compare and read_contents and _differs(files, entry):
+        return FileFault(entry.path, "content", entry.size, size)
+    return None
+
+
+def _is_absent(files: Files, path: str) -> bool:
+    """A file in a folder that may not be searched is not known to be missing."""
+    try:
+        os.stat(files.host_path(path))
+    except PermissionError as error:
+        files.unreadable[os.path.dirname(path)] = error.strerror or "Permission denied"
+        return False
+    except (OSError, ValueError):
+        pass
+    return True
+
+
+def _differs(files: Files, entry: Recorded) -> bool:
+    import base64
+    import hashlib
+
+    algorithm, _, expected = entry.digest.partition("=")
+    if algorithm != "sha256":
+        return False
+    digest = hashlib.sha256()
+    try:
+        with open_regular(files.host_path(entry.path)) as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+    except OSError:
+        return False
+    # Some builders write hex, though the wheel format asks for base64.
+    encoded = base64.urlsafe_b64encode(digest.digest()).decode()
+    return expected.rstrip("=") not in (encoded.rstrip("="), digest.hexdigest())

@@ -1,0 +1,77 @@
+"""A Python environment as a target.
+
+The first probe starts from `launch`, so all that the other methods need is imported in them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ortdoctor.collect import host, variables
+from ortdoctor.collect.target import Launch
+from ortdoctor.facts.settings import Settings
+from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.linking import Closure
+from ortdoctor.facts.snapshot.target import Gap
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.system.files import Files
+
+if TYPE_CHECKING:
+    from ortdoctor.facts.snapshot.root import Snapshot
+
+
+class PythonTarget:
+    def __init__(self, files: Files, executable: str, settings: Settings, because: str | None):
+        self.files = files
+        self.environment = variables.target_environment(settings)
+        self._executable = executable
+        self._settings = settings
+        self._because = because
+        is_windows = files.read_bytes(executable, 2) == b"MZ"
+        self._runs_here = is_windows == (host.HOST_SYSTEM == "windows")
+
+    def describe(self, deadline: Deadline) -> Snapshot:
+        from ortdoctor.collect.python.describe import ask_layout, describe_python, static_layout
+
+        files, environment, request = self.files, self.environment, self._settings.request
+        if self._runs_here and request.scope != "static":
+            self._layout = ask_layout(
+                files, self._executable, environment, request.timeout, deadline
+            )
+        else:
+            self._layout = static_layout(files, self._executable, environment)
+        snapshot = describe_python(files, self._layout, environment, self._settings, self._because)
+        if not self._runs_here and request.scope != "static":
+            why = "this Python is for another system; --static only reads it"
+            return snapshot.with_gap(Gap("that ORT runs", why, required=True))
+        return snapshot
+
+    def verify_contents(self, snapshot: Snapshot) -> Snapshot:
+        from ortdoctor.collect.python.read_environment import python_facts
+
+        python = python_facts(self.files, self._layout, self.environment, read_contents=True)
+        return replace(snapshot, python=python)
+
+    def link(self, snapshot: Snapshot, change: Change) -> tuple[Closure, ...] | None:
+        from ortdoctor.collect.python.closures import link_python
+
+        return link_python(self.files, snapshot, self._layout.base_prefix, self.environment, change)
+
+    def launch(self, change: Change) -> Launch | None:
+        if not self._runs_here:
+            return None
+        environment = variables.changed(self.environment, change, host.HOST_SYSTEM)
+        backend = {
+            "module": "python_backend",
+            "working_folder_on_path": not change.skip_working_folder,
+            "preload_libraries": change.preload_libraries,
+            "preload_modules": (*self._settings.request.preload, *change.preload_modules),
+        }
+        return Launch(self._executable, environment, backend)
+
+    def without_temporary_paths(self, snapshot: Snapshot) -> Snapshot:
+        return snapshot
+
+    def close(self) -> None:
+        """Nothing was unpacked."""

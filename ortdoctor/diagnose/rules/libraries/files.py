@@ -1,0 +1,205 @@
+"""Files that are missing, cut short, altered or unreadable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.installer import install_fix
+from ortdoctor.diagnose.rules.common.path_lists import is_within
+from ortdoctor.diagnose.rules.common.phrases import how_it_ends, shortened
+from ortdoctor.diagnose.rules.common.queries import (
+    closures_that_matter,
+    cpu_works,
+    owners,
+    run_for,
+    seen_to_fail,
+)
+from ortdoctor.diagnose.rules.common.shell import command_fix, drop_entry_fix
+from ortdoctor.diagnose.rules.gpu.queries import cuda_major
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.catalog.cuda import pip_requirement
+from ortdoctor.facts.quotes import quoted
+from ortdoctor.facts.report import Finding, Fix
+from ortdoctor.facts.snapshot.linking import Binary, Closure, Link
+from ortdoctor.facts.snapshot.python import FileFault, OrtDistribution
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.paths import base_name, folder_of
+from ortdoctor.support.words import counted
+
+FILES_DAMAGED = Code(
+    "files-damaged",
+    Layer.FILES,
+    "files are missing, cut short or altered",
+    """
+    A library that is cut short kills the process with SIGBUS and no message. Files go missing when
+    one of two overlapping ORT packages is uninstalled. A full disk, an interrupted copy and a
+    symbolic link that was saved as a text file do the same kind of harm.
+
+    ORT's own files are held against the RECORD of their package: by size always, and by checksum
+    when nothing else explains a failure. A plain install does not mend them, since the installer
+    believes that the package is there. Files that were stripped or pruned on purpose give only a
+    warning, while ORT works.
+    """,
+    at_fault="image",
+)
+FILE_UNREADABLE = Code(
+    "file-unreadable",
+    Layer.FILES,
+    "this user may not read a library",
+    """
+    The library is where the loader looks, but its permissions keep this user out, and the loader
+    reports it as not found. It is common in images that are built as root and run as another user.
+    """,
+    at_fault="image",
+)
+
+_SHOWN = 4
+
+
+@rule(supersedes=("provider-files-misplaced", "provider-not-in-build"))
+def package_files_damaged(snapshot: Snapshot) -> Iterator[Finding]:
+    """With rivals in one folder, only the winner's files are expected to be whole."""
+    rivals = owners(snapshot)
+    ort = next((each for each in rivals if each.owns_extension), rivals[0] if rivals else None)
+    if ort is None or not ort.faults or (len(rivals) > 1 and not ort.owns_extension):
+        return
+    groups: dict[str | None, list[FileFault]] = {}
+    for fault in ort.faults:
+        groups.setdefault(_provider_of(snapshot, fault.path), []).append(fault)
+    stopped = [provider for provider, own in groups.items() if _is_fatal(snapshot, provider, own)]
+    # One reinstall mends them all, so harmless faults get no finding beside a fatal one.
+    for provider in stopped if stopped and None not in stopped else [None]:
+        faults = groups[provider] if provider else ort.faults
+        count = len(faults) if provider else max(ort.fault_count, len(faults))
+        run, fatal = run_for(snapshot, provider), bool(stopped)
+        yield FILES_DAMAGED.finding(
+            f"{ort.distribution.name} {ort.distribution.version} has "
+            f"{counted(count, 'missing or altered file')}",
+            confidence="observed",
+            provider=provider,
+            severity="error" if fatal else "warning",
+            evidence=[
+                *(_describe(ort, fault) for fault in faults[:_SHOWN]),
+                *(how_it_ends(run) or quoted(run, "Error") if fatal else ()),
+            ],
+            fixes=[_reinstall(snapshot, ort)],
+        )
+
+
+@rule()
+def library_damaged(snapshot: Snapshot) -> Iterator[Finding]:
+    """Any other library that a loader would pick and could not use."""
+    recorded = {fault.path for ort in owners(snapshot) for fault in ort.faults or ()}
+    for closure in closures_that_matter(snapshot):
+        chosen: dict[str, Link] = {}
+        for link in closure.links:
+            if link.chosen and link.kind != "preload":
+                chosen.setdefault(link.chosen.path, link)  # only the first tells of the search
+        for path, link in chosen.items():
+            binary = closure.binaries.get(path)
+            if binary and binary.damage and path not in recorded:
+                run = run_for(snapshot, closure.provider)
+                yield FILES_DAMAGED.finding(
+                    f"{shortened(snapshot, path)} cannot be loaded: {binary.damage}",
+                    confidence=seen_to_fail(snapshot, closure),
+                    provider=closure.provider,
+                    evidence=[f"{base_name(link.needed_by)} needs it", *how_it_ends(run)],
+                    fixes=_replacements(snapshot, link, binary),
+                )
+
+
+@rule()
+def file_unreadable(snapshot: Snapshot) -> Iterator[Finding]:
+    for closure in closures_that_matter(snapshot):
+        places = (p for link in closure.links if link.state == "missing" for p in link.skipped)
+        for path in dict.fromkeys(place.path for place in places):
+            if is_forbidden(closure.binaries.get(path)):
+                yield FILE_UNREADABLE.finding(
+                    f"this user has no permission to read {shortened(snapshot, path)}",
+                    confidence=seen_to_fail(snapshot, closure),
+                    provider=closure.provider,
+                    fixes=[command_fix(snapshot, "let everyone read it", ["chmod", "a+r", path])],
+                )
+
+
+def lost_from_package(snapshot: Snapshot) -> set[str]:
+    """The names of the files that ORT's own package should have supplied."""
+    faults = (fault for ort in owners(snapshot) if ort.owns_extension for fault in ort.faults or ())
+    return {base_name(fault.path) for fault in faults if fault.problem == "missing"}
+
+
+def is_forbidden(binary: Binary | None) -> bool:
+    return binary is not None and "denied" in (binary.unreadable or "").lower()
+
+
+def _provider_of(snapshot: Snapshot, path: str) -> str | None:
+    """The one provider that needs this file, if ORT as a whole does not."""
+    own = providers.of_library(base_name(path))
+    if own:
+        return own.name
+    users = {closure.provider for closure in snapshot.closures or () if _needs(closure, path)}
+    if providers.library_stem(base_name(path)) == "shared" or (users and None not in users):
+        return snapshot.required[0] if len(snapshot.required) > 1 else None
+    return None
+
+
+def _needs(closure: Closure, path: str) -> bool:
+    lacking = (link.name for link in closure.links if link.state == "missing")
+    return path in closure.binaries or closure.root == path or base_name(path) in lacking
+
+
+def _is_fatal(snapshot: Snapshot, provider: str | None, faults: list[FileFault]) -> bool:
+    """A file that nothing loads is never the cause of a failure."""
+    run = run_for(snapshot, provider)
+    if (run and not run.failed) or (provider is None and cpu_works(snapshot)):
+        return False
+    binaries = {path: b for c in snapshot.closures or () for path, b in c.binaries.items()}
+    if snapshot.runtime and snapshot.runtime.headers:
+        binaries[snapshot.runtime.binary] = snapshot.runtime.headers
+    for fault in faults:
+        name, binary = base_name(fault.path), binaries.get(fault.path)
+        in_core = base_name(folder_of(fault.path)) in ("capi", "onnxruntime")
+        is_code = provider or name.endswith(".py") or "pybind11_state" in name
+        is_linked = any(_needs(closure, fault.path) for closure in snapshot.closures or ())
+        if not (is_linked or (in_core and is_code)):
+            continue
+        # Stripping or patching changes a size too, and harms nothing.
+        is_cut = (fault.size or 0) < (fault.expected_size or 0)
+        is_suspect = run is not None and (is_cut or name in run.said)
+        if fault.problem != "size" or (binary.damage if binary else is_suspect):
+            return True
+    return False
+
+
+def _describe(ort: OrtDistribution, fault: FileFault) -> str:
+    path = fault.path[len(ort.distribution.location) + 1 :]
+    if fault.problem == "size":
+        return f"{path} has {fault.size:,} bytes, not {fault.expected_size:,}"
+    return f"{path} {'is missing' if fault.problem == 'missing' else 'has the wrong checksum'}"
+
+
+def _reinstall(snapshot: Snapshot, ort: OrtDistribution) -> Fix:
+    pinned = [f"{ort.distribution.name}=={ort.distribution.version}"]
+    conda = pinned if ort.distribution.installer == "conda" else []
+    return install_fix(snapshot, "install it again", pinned, conda=conda, reinstall=True)
+
+
+def _replacements(snapshot: Snapshot, link: Link, binary: Binary) -> Iterator[Fix]:
+    yield _from_its_package(snapshot, binary.path) or Fix("replace it with an intact copy")
+    rule_name = link.chosen.rule if link.chosen else ""
+    if link.shadowed and (drop := drop_entry_fix(snapshot, rule_name, folder_of(binary.path))):
+        yield drop
+
+
+def _from_its_package(snapshot: Snapshot, path: str) -> Fix | None:
+    """A damaged file matches no record, so its package is told by its name and folder."""
+    for ort in owners(snapshot):
+        if is_within(snapshot, path, f"{ort.distribution.location}/onnxruntime"):
+            return _reinstall(snapshot, ort)
+    name = (pip_requirement(base_name(path), cuda_major(snapshot)) or "").partition("==")[0]
+    package = snapshot.python.package(name) if snapshot.python else None
+    if package is None or not is_within(snapshot, path, package.location):
+        return None
+    pinned = [f"{name}=={package.version}"]
+    return install_fix(snapshot, f"install {name} again", pinned, reinstall=True)

@@ -1,0 +1,132 @@
+"""How to supply libraries that a provider cannot find."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_fix
+from ortdoctor.diagnose.rules.common.shell import library_path_fix
+from ortdoctor.diagnose.rules.gpu.queries import cuda_major, has_nvidia_gpu
+from ortdoctor.diagnose.rules.libraries.queries import family_of
+from ortdoctor.diagnose.rules.windows.queries import redistributable_fix, store_python_fixes
+from ortdoctor.facts.catalog import providers, releases
+from ortdoctor.facts.catalog.cuda import conda_requirement, nvidia_library, pip_requirement
+from ortdoctor.facts.catalog.cuda_versions import ort_for_cuda
+from ortdoctor.facts.catalog.windows_dlls import is_cpp_runtime
+from ortdoctor.facts.report import Fix
+from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.linking import Closure, LibraryCopy
+from ortdoctor.facts.snapshot.python import PythonFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.words import listed
+
+
+def ways_to_reach(
+    snapshot: Snapshot, closure: Closure, copies: Sequence[LibraryCopy], folders: Sequence[str]
+) -> Iterator[Fix]:
+    from_wheels = all(c.origin == "pip" and (c.owner or "").startswith("nvidia-") for c in copies)
+    if snapshot.python and closure.provider:
+        if from_wheels and _can_preload(snapshot) and "ort" not in snapshot.request.preload:
+            yield Fix(
+                "call onnxruntime.preload_dlls() before creating a session",
+                change=Change(preload_modules=("ort",)),
+            )
+        elif any(c.origin == "torch" for c in copies) and "torch" not in snapshot.request.preload:
+            yield Fix("import torch before onnxruntime", change=Change(preload_modules=("torch",)))
+    yield from store_python_fixes(snapshot, folders) or [library_path_fix(snapshot, folders)]
+
+
+def supply_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) -> list[Fix]:
+    provider = providers.describe(closure.provider) if closure.provider else None
+    nvidia = [name for name in names if nvidia_library(name)]
+    others = [name for name in names if name not in nvidia]
+    fixes = list(_nvidia_fixes(snapshot, nvidia)) if nvidia else []
+    if any(map(is_cpp_runtime, others)):
+        fixes.append(redistributable_fix(snapshot))
+        others = [name for name in others if not is_cpp_runtime(name)]
+    if others and provider and provider.stack:
+        needs = f". It needs {provider.device}" if provider.no_device_text else ""
+        fixes.append(Fix(f"install {provider.stack}, in the release that has {others[0]}{needs}"))
+    elif others:
+        fixes.append(Fix(f"install the package that provides {listed(others, most=2)}"))
+    return fixes
+
+
+def _nvidia_fixes(snapshot: Snapshot, names: Sequence[str]) -> Iterator[Fix]:
+    python, major = snapshot.python, cuda_major(snapshot)
+    has_gpu = snapshot.request.ignores_host or has_nvidia_gpu(snapshot)
+    is_gpu_wheel = snapshot.runtime is not None and snapshot.runtime.package == "onnxruntime-gpu"
+    if has_gpu is False and is_gpu_wheel and not snapshot.request.require:
+        summary = "this machine has no NVIDIA GPU, so use the CPU package"
+        yield replace_ort_fix(snapshot, summary, "onnxruntime")
+
+    caveat = "" if has_gpu else ". They take gigabytes, and no NVIDIA GPU was seen here to use them"
+    wheels = _requirements(pip_requirement, names, major)
+    conda = _requirements(conda_requirement, names, major)
+    if python is None or not wheels:
+        cuda = f" for CUDA {major}" if major else ""
+        yield Fix(f"install NVIDIA's libraries{cuda}, where the loader looks{caveat}")
+    elif python.installer == "conda" and conda:
+        conda.append(f"cuda-version={major}")
+        yield install_fix(snapshot, f"install NVIDIA's libraries{caveat}", wheels, conda=conda)
+    elif gutted := _installed(python, wheels):
+        yield install_fix(snapshot, "install again what has lost files", gutted, reinstall=True)
+    else:
+        # preload_dlls() knows nothing of TensorRT.
+        covered = all(family_of(name) in ("cuda", "cudnn") for name in names)
+        preloads = covered and _can_preload(snapshot)
+        reach = "call onnxruntime.preload_dlls()" if preloads else "check again"
+        yield install_fix(snapshot, f"install NVIDIA's wheels, then {reach}{caveat}", wheels)
+
+
+def _requirements(
+    look_up: Callable[[str, int | None], str | None], names: Sequence[str], major: int | None
+) -> list[str]:
+    """None at all unless there is one for every library."""
+    found = [look_up(name, major) for name in names]
+    return [] if None in found else list(dict.fromkeys(filter(None, found)))
+
+
+def _installed(python: PythonFacts, requirements: Sequence[str]) -> list[str]:
+    """Their pins, if all are installed as required: a plain install would then do nothing."""
+    pins = []
+    for requirement in requirements:
+        name, _, wanted = requirement.removesuffix("*").partition("==")
+        package = python.package(name)
+        if package is None or not package.version.startswith(wanted):
+            return []
+        pins.append(f"{name}=={package.version}")
+    return pins
+
+
+def _can_preload(snapshot: Snapshot) -> bool:
+    return releases.release(snapshot.ort_version) >= releases.FIRST_WITH_PRELOAD_DLLS
+
+
+def fitting_ort_fixes(
+    snapshot: Snapshot, closure: Closure, present: Sequence[LibraryCopy], nowhere: Sequence[str]
+) -> Iterator[Fix]:
+    """Another ORT is the smaller change, if what is installed makes a whole set for one."""
+    python, runtime = snapshot.python, snapshot.runtime
+    if closure.provider != providers.CUDA or python is None or runtime is None:
+        return
+    if runtime.package != "onnxruntime-gpu" or any("curand" not in name for name in nowhere):
+        return
+    majors = {library.family: library.major for c in present if (library := nvidia_library(c.name))}
+    cuda = majors.get("cuda") or cuda_major(snapshot)
+    if not cuda or not _is_whole_set(snapshot, closure, cuda):
+        return
+    if requirement := ort_for_cuda(cuda, majors.get("cudnn"), python.version):
+        yield replace_ort_fix(
+            snapshot, f"install the ORT that is built for CUDA {cuda}", requirement
+        )
+
+
+def _is_whole_set(snapshot: Snapshot, closure: Closure, major: int) -> bool:
+    """Whether the CUDA libraries that the provider does find are there in that major too."""
+    found = (nvidia_library(link.name) for link in closure.links if link.chosen)
+    needed = {each.component for each in found if each and each.family == "cuda" and each.major}
+    if major == cuda_major(snapshot):
+        return True
+    copies = (nvidia_library(copy.name) for copy in snapshot.copies or ())
+    return needed <= {each.component for each in copies if each and each.major == major}

@@ -1,0 +1,183 @@
+"""Libraries that the loader cannot find: absent, off its path, or there in another major."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.path_lists import entries_of
+from ortdoctor.diagnose.rules.common.phrases import shortened
+from ortdoctor.diagnose.rules.common.queries import closures_that_matter, run_for, seen_to_fail
+from ortdoctor.diagnose.rules.common.shell import command_fix
+from ortdoctor.diagnose.rules.libraries.fixes import fitting_ort_fixes, supply_fixes, ways_to_reach
+from ortdoctor.diagnose.rules.libraries.phrases import folder_pattern, product_names, with_owner
+from ortdoctor.diagnose.rules.libraries.queries import (
+    IN_ENVIRONMENT,
+    copies_elsewhere,
+    copy_without_link,
+    family_of,
+    is_for_other_cuda,
+    lacking_links,
+    other_major,
+)
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.report import Finding
+from ortdoctor.facts.snapshot.linking import Closure, LibraryCopy, Link
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.paths import base_name, folder_of
+from ortdoctor.support.words import listed
+
+LIBRARY_MISSING = Code(
+    "library-missing",
+    Layer.LIBRARIES,
+    "libraries that ORT or a provider needs are not installed",
+    """
+    The loader stops at the first library that it cannot find, so ORT's message names only one.
+    This finding lists all of them, those that are opened later too, such as cuDNN from ORT 1.28.
+    Python then carries on with the CPU, and the program exits 0.
+
+    No copy was seen in the usual places either: pip's and conda's folders, toolkits, and the
+    system. `ortdoctor deps FILE` shows every folder that the loader searched.
+    """,
+    at_fault="image",
+)
+LIBRARY_OFF_PATH = Code(
+    "library-off-path",
+    Layer.LIBRARIES,
+    "the libraries are installed where the loader does not look",
+    """
+    NVIDIA's wheels put their libraries under site-packages/nvidia, and ORT's provider does not
+    point there. They are found only if something loads them first, as `onnxruntime.preload_dlls()`
+    and `import torch` do, or if their folders are on LD_LIBRARY_PATH, or on Windows PATH.
+
+    If your application already loads them first, say so with `--preload ort` or `--preload torch`.
+    On Linux the variable must be set before the process starts. On Windows, `os.add_dll_directory`
+    does not reach a provider's dependencies.
+    """,
+    at_fault="image",
+)
+LIBRARY_WRONG_MAJOR = Code(
+    "library-wrong-major",
+    Layer.LIBRARIES,
+    "only another major version of a library is installed",
+    """
+    A build of ORT links one major version of CUDA, of cuDNN and of TensorRT, and no other will do.
+    On PyPI, onnxruntime-gpu needs CUDA 11 and cuDNN 8 up to 1.18, CUDA 12 and cuDNN 9 up to 1.26,
+    and CUDA 13 from 1.27. The "CUDA Version" that nvidia-smi prints is the driver's limit, not
+    what is installed.
+
+    Install the libraries that this ORT needs, or the ORT that fits them. A symbolic link from one
+    major to another does not work.
+    """,
+    at_fault="image",
+)
+
+
+@rule()
+def libraries_not_found(snapshot: Snapshot) -> Iterator[Finding]:
+    for closure in closures_that_matter(snapshot):
+        lacking = lacking_links(snapshot, closure)
+        elsewhere = copies_elsewhere(snapshot, lacking)
+        # A missing driver is the host's fault, and has rules of its own.
+        absent = [x for x in lacking if x.name not in elsewhere and family_of(x.name) != "driver"]
+        unlinked = {x.name: copy for x in absent if (copy := copy_without_link(snapshot, x.name))}
+        absent = [link for link in absent if link.name not in unlinked]
+        # Mending the path to the rest of another CUDA would lead nowhere.
+        foreign = [x for x in lacking if is_for_other_cuda(snapshot, elsewhere.get(x.name))]
+        if any(family_of(x.name) == "cuda" and other_major(snapshot, x.name) for x in absent):
+            elsewhere = {n: c for n, c in elsewhere.items() if all(x.name != n for x in foreign)}
+        if unlinked:
+            yield _unlinked(snapshot, closure, unlinked)
+        elif elsewhere:
+            yield _off_path(snapshot, closure, elsewhere)
+        if absent:
+            yield _absent(snapshot, closure, absent)
+
+
+def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, LibraryCopy]) -> Finding:
+    run = run_for(snapshot, closure.provider)
+    folders = list(dict.fromkeys(folder_of(copy.path) for copy in copies.values()))
+    verb = "is" if len(copies) == 1 else "are"
+    subject = product_names(list(copies))
+    evidence = [
+        f"{listed(copies, most=1)} {verb} in {shortened(snapshot, folder_pattern(folders))}"
+    ]
+    evidence += (
+        f"LD_LIBRARY_PATH has {entry}, and the loader expands no ~, variable or quote in it"
+        for entry in entries_of(snapshot, "LD_LIBRARY_PATH")
+        if entry.startswith(("~", "$HOME", "${HOME}", '"', "'"))
+    )
+    is_preloaded = set(snapshot.request.preload) - {"ort"}
+    from_wheels = all(copy.origin in ("pip", "torch") for copy in copies.values())
+    if from_wheels and snapshot.python and not snapshot.request.preload:
+        hint = "--preload torch" if snapshot.python.package("torch") else "--preload ort"
+        evidence.append(f"if your application loads them before its session, check with {hint}")
+    return LIBRARY_OFF_PATH.finding(
+        f"{listed(subject, most=2)} {'is' if len(subject) == 1 else 'are'} installed, "
+        "but where the loader does not look",
+        confidence=seen_to_fail(snapshot, closure),
+        provider=closure.provider,
+        # What another module's import loads can only be seen by running it.
+        severity="warning" if run is None and is_preloaded and from_wheels else "error",
+        evidence=evidence,
+        fixes=ways_to_reach(snapshot, closure, list(copies.values()), folders),
+    )
+
+
+def _unlinked(snapshot: Snapshot, closure: Closure, copies: Mapping[str, LibraryCopy]) -> Finding:
+    links = [["ln", "-s", c.name, f"{folder_of(c.path)}/{name}"] for name, c in copies.items()]
+    return LIBRARY_OFF_PATH.finding(
+        f"{listed(copies, most=2)} {'is' if len(copies) == 1 else 'are'} installed, but not under "
+        "the name that the loader looks for",
+        confidence=seen_to_fail(snapshot, closure),
+        provider=closure.provider,
+        evidence=[
+            f"{shortened(snapshot, c.path)} has no link called {n}" for n, c in copies.items()
+        ],
+        fixes=[command_fix(snapshot, "make the links, then check again", *links)],
+    )
+
+
+def _absent(snapshot: Snapshot, closure: Closure, absent: Sequence[Link]) -> Finding:
+    names = [link.name for link in absent]
+    asker = providers.title(closure.provider) if closure.provider else base_name(closure.root)
+    asker = f"the {asker} provider" if closure.provider else asker
+    others = {name: copy for name in names if (copy := other_major(snapshot, name))}
+    described = [
+        f"{with_owner(snapshot, copy)} cannot stand in for {name}" for name, copy in others.items()
+    ]
+    nowhere = [name for name in names if name not in others]
+    fixes = supply_fixes(snapshot, closure, names)
+    confidence = seen_to_fail(snapshot, closure)
+    # One stray library of another major on the system is not what the user meant ORT to use.
+    if any(c.origin in IN_ENVIRONMENT for c in others.values()) or len(others) >= len(nowhere):
+        wanted, present = list(others), [copy.name for copy in others.values()]
+        found = {family_of(link.name) for link in closure.links if link.chosen}
+        # "Only CUDA 11" is untrue while other parts of CUDA 12 are found.
+        if "cuda" not in found or "cuda" not in map(family_of, others):
+            wanted, present = product_names(wanted), product_names(present)
+        return LIBRARY_WRONG_MAJOR.finding(
+            f"{asker} needs {listed(wanted, most=2)}, but only {listed(present, most=2)} "
+            f"{'is' if len(present) == 1 else 'are'} installed",
+            confidence=confidence,
+            provider=closure.provider,
+            evidence=[
+                *described,
+                *([f"not there at all: {', '.join(nowhere)}"] if nowhere else ()),
+            ],
+            fixes=[*fitting_ort_fixes(snapshot, closure, list(others.values()), nowhere), *fixes],
+        )
+    products = product_names(names)
+    dangling = (place.path for link in absent for place in link.skipped)
+    return LIBRARY_MISSING.finding(
+        f"{asker} needs {listed(products, most=2)}, which "
+        f"{'is' if len(products) == 1 else 'are'} not installed",
+        confidence=confidence,
+        provider=closure.provider,
+        evidence=[
+            f"not found: {', '.join(names)}",
+            *described,
+            *(f"{path} is a link or a cache entry that leads nowhere" for path in dangling),
+        ],
+        fixes=fixes,
+    )

@@ -1,0 +1,245 @@
+"""A model that crashes, hangs or raises on an install whose canaries pass."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.phrases import crash_stack
+from ortdoctor.diagnose.rules.common.queries import said
+from ortdoctor.diagnose.rules.model.inconclusive import (
+    custom_operator,
+    may_be_inputs,
+    only_as_reference,
+    why_unsettled,
+)
+from ortdoctor.diagnose.rules.model.phrases import (
+    complaint,
+    failure_text,
+    node_text,
+    place_text,
+    shown,
+    tensor_text,
+    value_text,
+)
+from ortdoctor.diagnose.rules.model.search import DISABLED, LEVEL, Blame, blames, is_malformed
+from ortdoctor.diagnose.rules.model.trials import same_failure
+from ortdoctor.diagnose.rules.symptoms.option_failure import OPTION_CAUSES_FAILURE, options_text
+from ortdoctor.diagnose.rules.symptoms.unexplained import (
+    HANG,
+    NO_MEMORY,
+    OUT_OF_MEMORY,
+    UNEXPLAINED_CRASH,
+    UNEXPLAINED_ERROR,
+)
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.queries import has_failed
+from ortdoctor.facts.report import Finding, Fix
+from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.model import ModelFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.words import listed
+
+MODEL_INVALID = Code(
+    "model-invalid",
+    Layer.MODEL,
+    "the model is malformed",
+    """
+    A tensor has more or less data than its type and shape call for, or ORT rejects the graph.
+    Extra bytes come from binary data that passed through a text encoding. Mend whatever exported
+    or edited the model; `onnx.checker.check_model(path, full_check=True)` may say more.
+    """,
+)
+MODEL_TOO_NEW = Code(
+    "model-too-new",
+    Layer.MODEL,
+    "the model's IR version or opset is beyond this ORT",
+    """
+    The onnx package stamps a new model with its own latest versions, which are often ahead of every
+    ORT release. Most models need nothing from them: export with lower ones, or upgrade ORT.
+    """,
+)
+MODEL_NODE_FAILS = Code(
+    "model-node-fails",
+    Layer.MODEL,
+    "the model fails at one node",
+    """
+    With optimisations off, the graph runs up to this node and fails once it is added. The finding
+    gives what the node received, and from where. The node is where the fault shows: the cause may
+    be a bad value made earlier, or a bug in ORT's kernel.
+
+    It is `suspected` where generated inputs reach the node, since yours might not make it fail.
+    If ORT only refused them, it is a warning and the verdict is `unknown`. Pass real ones with
+    `--inputs`. `--shrink` writes a small model for a bug report.
+    """,
+)
+MODEL_OPTIMIZER_FAILS = Code(
+    "model-optimizer-fails",
+    Layer.MODEL,
+    "the model fails only when ORT optimises its graph",
+    """
+    The model runs with optimisations off, so the fault is most likely ORT's. The finding names a
+    set of optimisers from which none can be left enabled. Several may be needed, since each would
+    rewrite the same nodes. Disabling them costs less speed than lowering the level.
+
+    `--shrink` writes a small model for a bug report.
+    """,
+)
+
+_INVALID = r"INVALID_GRAPH|[Ii]nvalid model|Type Error|(Type|Shape)InferenceError"
+_NO_KERNEL = r"Could not find an implementation for|is not a registered function/op"
+_LEVEL_NAMES = {"none": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED"}
+_OWN_INPUTS = Fix("run it again with real inputs: --inputs FILE.npz, or other sizes: --dim NAME=N")
+
+
+@rule()
+def model_fails(snapshot: Snapshot) -> Iterator[Finding]:
+    model = snapshot.model
+    for blame in blames(snapshot):
+        assert model
+        outcome = blame.run.outcome
+        finding = _explained(snapshot, model, blame) or _unexplained(snapshot, model, blame)
+        evidence = list(finding.evidence)
+        if blame.is_flaky:
+            evidence.append("it fails only in some runs, so each pass was repeated")
+        is_error = not (only_as_reference(model, blame) or why_unsettled(model, blame))
+        yield replace(
+            finding,
+            summary=f"on {providers.title(outcome.provider)}, {finding.summary}",
+            severity="error" if is_error else "warning",
+            provider=outcome.provider,
+            subject="model",
+            evidence=tuple(evidence),
+        )
+
+
+def _explained(snapshot: Snapshot, model: ModelFacts, blame: Blame) -> Finding | None:
+    outcome = blame.run.outcome
+    if blame.too_new:
+        what, has, most = blame.too_new
+        return MODEL_TOO_NEW.finding(
+            f"the model has {what} {has}, and ORT {snapshot.ort_version} reads up to {most}",
+            confidence="observed",
+            fixes=[*blame.repairs, Fix("upgrade ORT, if a release reads it yet")],
+        )
+    if is_malformed(model, blame):
+        first, *others = (
+            f"tensor {shown(each.name)} is {tensor_text(each.element_type, each.shape)}, which "
+            f"takes {each.needed} bytes, but has {each.size}"
+            for each in model.malformed
+        )
+        fix = Fix("export the model again, and keep its binary data out of any text encoding")
+        evidence = [*others, *complaint(outcome)]
+        return MODEL_INVALID.finding(first, confidence="observed", evidence=evidence, fixes=[fix])
+    if blame.without_options:
+        options = options_text(snapshot, outcome.provider, blame.without_options)
+        return OPTION_CAUSES_FAILURE.finding(
+            f"{options} makes the model fail: {failure_text(outcome)}",
+            confidence="proven",
+            evidence=complaint(outcome),
+            fixes=[Fix(f"leave out {options}", tried="worked", change=blame.without_options)],
+        )
+    if blame.level:
+        return _optimizers(snapshot, blame, blame.level)
+    if blame.culprit:
+        return _node(model, blame)
+    if outcome.stage == "session" and blame.unoptimized and said(outcome, _INVALID):
+        summary = "ORT rejects the model as invalid"
+        return MODEL_INVALID.finding(summary, confidence="observed", evidence=complaint(outcome))
+    return None
+
+
+def _optimizers(snapshot: Snapshot, blame: Blame, lower: Change) -> Finding:
+    level = str(lower.options[LEVEL])
+    constant = f"ORT_{_LEVEL_NAMES[level]}"
+    code = f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{constant}"
+    in_python = snapshot.python is not None
+    summary = f"set the optimisation level to {constant}"
+    fixes = [Fix(summary, tried="worked", code=code if in_python else None, change=lower)]
+    who = "graph optimisation makes"
+    if change := blame.without_optimizers:
+        names = str(change.options[DISABLED]).split(",")
+        code = f"onnxruntime.InferenceSession(path, options, disabled_optimizers={names!r})"
+        summary = f"disable {listed(blame.optimizers)}"
+        fixes.insert(
+            0, Fix(summary, None, "worked", code=code if in_python else None, change=change)
+        )
+        who = f"the optimiser {blame.optimizers[0]} makes"
+        if len(blame.optimizers) > 1:
+            who = f"each of the optimisers {listed(blame.optimizers)} makes"
+    return MODEL_OPTIMIZER_FAILS.finding(
+        f"{who} the model fail: {failure_text(blame.run.outcome)}",
+        confidence="proven",
+        evidence=complaint(blame.run.outcome),
+        fixes=fixes,
+    )
+
+
+def _node(model: ModelFacts, blame: Blame) -> Finding:
+    culprit, outcome = blame.culprit, blame.run.outcome
+    assert culprit
+    plain = (blame.unoptimized or blame.run).outcome
+    places = reversed(list(map(place_text, culprit.within, culprit.opened)))
+    values = sorted(culprit.inputs, key=lambda value: value != blame.offender)
+    evidence = [*places, *map(value_text, values[:9])]
+    for kind, names in (("input", culprit.node.inputs), ("output", culprit.node.outputs)):
+        if empty := [str(number + 1) for number, name in enumerate(names) if not name]:
+            evidence.append(f'its {kind}s have the name "" in place {listed(empty)}')
+    if same_failure(outcome, plain):
+        evidence += complaint(outcome)
+        if plain.stage != outcome.stage:
+            evidence.append(f"with optimisations off it is {failure_text(plain)}")
+    else:
+        evidence += [
+            *complaint(plain),
+            f"that is with optimisations off; on: {failure_text(outcome)}",
+        ]
+        evidence += complaint(outcome)
+        outcome = plain
+
+    fixes = blame.repairs
+    is_suspected = may_be_inputs(model, blame)
+    if is_suspected:
+        evidence.append("generated inputs reach this node, and may be what makes it fail")
+        fixes = [_OWN_INPUTS, *(fix for fix in fixes if fix.tried is None)]
+    elif custom_operator(blame):
+        fixes = [Fix("have your program register its library: register_custom_ops_library()")]
+    elif not fixes and said(plain, _NO_KERNEL):
+        fixes = [Fix("export the model with other types or operators here, or try a newer ORT")]
+    is_invalid = plain.stage == "session" and re.search(_INVALID, plain.said)
+    return (MODEL_INVALID if is_invalid else MODEL_NODE_FAILS).finding(
+        f"the model fails at {node_text(culprit.node)}: {failure_text(outcome)}",
+        confidence="suspected" if is_suspected or blame.is_flaky else "observed",
+        evidence=evidence,
+        fixes=fixes,
+    )
+
+
+def _unexplained(snapshot: Snapshot, model: ModelFacts, blame: Blame) -> Finding:
+    outcome, child = blame.run.outcome, blame.run.outcome.child
+    code = UNEXPLAINED_CRASH if child.crash else UNEXPLAINED_ERROR
+    summary = f"the model fails with {failure_text(outcome)}"
+    evidence = [
+        *crash_stack(child.crash.frames if child.crash else child.hung_at),
+        *complaint(outcome),
+    ]
+    if child.out_of_memory or said(outcome, NO_MEMORY):
+        code, summary = OUT_OF_MEMORY, f"memory runs out: {summary}"
+    elif outcome.status == "hang":
+        code = HANG
+        evidence.append(f"it was ended after {snapshot.request.timeout:g} s (--timeout)")
+    if blame.unoptimized and has_failed(blame.unoptimized):
+        evidence.append("it fails with optimisations off too")
+    if blame.wanted:
+        evidence.append("the trials that could name a cause were not all made")
+    is_suspected = may_be_inputs(model, blame)
+    if is_suspected:
+        evidence.append("the inputs were generated, and may be what makes it fail")
+    return code.finding(
+        summary,
+        confidence="suspected" if is_suspected else "observed",
+        evidence=evidence,
+        fixes=[_OWN_INPUTS] if is_suspected else [],
+    )

@@ -1,0 +1,92 @@
+"""Model files that are not whole."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.facts.report import Finding, Fix
+from ortdoctor.facts.snapshot.model import ExternalFile, ModelFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.paths import base_name
+
+MODEL_UNREADABLE = Code(
+    "model-unreadable",
+    Layer.MODEL,
+    "the file is not a whole model",
+    """
+    ORT says "Protobuf parsing failed" for a Git LFS pointer, a saved web page and a download that
+    was cut short alike. The finding says which it is, from the file's bytes.
+
+    A model may keep its weights in other files, which it names relative to its own folder. They
+    must be copied with it, and ORT finds them only if the model is loaded by path. From 1.24
+    it also refuses a link or a path that leads out of that folder.
+    """,
+)
+
+_FETCH_LFS = "fetch the real file: install Git LFS, and run `git lfs pull` in its repository"
+_NO_LINKS = (
+    "put the real files in one folder, with no links (cp -L). For Hugging Face's cache it is "
+    "enough to move from ORT 1.24.1 to 1.24.2"
+)
+ESCAPES = r"escapes (?:both )?model directory"
+_AGAIN = "download or copy it again"
+
+
+def unreadable(model: ModelFacts) -> Iterator[tuple[str, str]]:
+    """What is wrong with the files, and the remedy."""
+    name = base_name(model.path)
+    if model.format == "empty":
+        yield f"{name} is empty", _AGAIN
+    elif model.format == "lfs-pointer":
+        real = f" to a file of {model.whole_size} bytes" if model.whole_size else ""
+        yield f"{name} is a Git LFS pointer{real}, not a model", _FETCH_LFS
+    elif model.format == "web-page":
+        yield f"{name} is a web page, not a model", "download the raw file, not the page about it"
+    elif model.format == "cut-short":
+        sizes = f"it has {model.size} bytes of at least {model.whole_size}"
+        yield f"{name} is cut short: {sizes}", _AGAIN
+    elif model.format == "other":
+        yield (
+            f"{name} is neither an ONNX nor an ORT model, or is damaged",
+            "export or copy it again",
+        )
+    for file in model.external:
+        yield from _external(name, file)
+    for said in (run.outcome.said for run in model.runs if re.search(ESCAPES, run.outcome.said)):
+        named = next((x.location for x in model.external if f'"{x.location}"' in said), "a file")
+        what = f"{named}, which holds weights of {name}, leads out of the model's folder"
+        yield f"{what}, and ORT refuses that", _NO_LINKS
+        break
+
+
+def _external(name: str, file: ExternalFile) -> Iterator[tuple[str, str]]:
+    what = f"{file.location}, which holds weights of {name},"
+    if file.size is None:
+        yield f"{what} is missing", "put it at that path, relative to the model's folder"
+    elif file.is_lfs_pointer:
+        yield f"{what} is a Git LFS pointer", _FETCH_LFS
+    elif file.size < file.needed:
+        yield f"{what} is too short: it has {file.size} bytes of at least {file.needed}", _AGAIN
+
+
+def is_unreadable(model: ModelFacts) -> bool:
+    """Unless ORT got through it: weights that no node uses are never read."""
+    worked = any(run.outcome.stage not in ("session", "load", "import") for run in model.runs)
+    return any(unreadable(model)) and not worked
+
+
+@rule()
+def model_unreadable(snapshot: Snapshot) -> Iterator[Finding]:
+    if snapshot.model is None or not is_unreadable(snapshot.model):
+        return
+    (summary, remedy), *others = unreadable(snapshot.model)
+    more = [f"and so on for {len(others) - 3} more files"] if len(others) > 3 else []
+    yield MODEL_UNREADABLE.finding(
+        summary,
+        confidence="observed",
+        subject="model",
+        evidence=[*(text for text, _ in others[:3]), *more],
+        fixes=[Fix(remedy)],
+    )

@@ -1,0 +1,89 @@
+"""A model that runs, but elsewhere than asked or with other numbers; and what --shrink wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.model.phrases import shown
+from ortdoctor.diagnose.rules.symptoms.execution import SILENT_FALLBACK, WRONG_RESULT
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.quotes import quoted
+from ortdoctor.facts.report import Finding, Fix
+from ortdoctor.facts.snapshot.model import Difference
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.paths import base_name
+from ortdoctor.support.words import listed
+
+WEIGHTS_REMAIN = Code(
+    "model-weights-remain",
+    Layer.MODEL,
+    "the shrunk model holds some of your weights",
+    """
+    `--shrink` replaces weights with ones where the failure survives that. Here it did not, or the
+    weights lie inside a node. Look at the files before you attach them to a public report.
+    """,
+)
+
+
+@rule()
+def model_falls_back(snapshot: Snapshot) -> Iterator[Finding]:
+    for run in snapshot.model.runs if snapshot.model else ():
+        outcome = run.outcome
+        if outcome.status != "fallback":
+            continue
+        how = "ORT dropped it from the session"
+        if outcome.registered is None or outcome.provider in outcome.registered:
+            how = "it took none of the model's nodes"
+        yield SILENT_FALLBACK.finding(
+            f"{providers.title(outcome.provider)} runs the canaries, but none of the model",
+            confidence="observed",
+            provider=outcome.provider,
+            subject="model",
+            evidence=[how, *quoted(outcome, "(?i)error|fail|support", most=2)],
+        )
+
+
+@rule()
+def model_differs(snapshot: Snapshot) -> Iterator[Finding]:
+    model = snapshot.model
+    for run in model.runs if model else ():
+        wrong = [each for each in run.differences or () if each.beyond]
+        if not (model and wrong):
+            continue
+        evidence = [_how_different(each) for each in wrong[:5]]
+        fixes = [Fix("if that is the rounding that you expect, allow it with --rtol and --atol")]
+        is_generated = bool(model.feeds) and model.inputs_file is None
+        if is_generated:
+            evidence.append("the inputs were generated, and may be unlike any that it is meant for")
+            fixes.insert(0, Fix("compare with real inputs: --inputs FILE.npz"))
+        yield WRONG_RESULT.finding(
+            f"the model's outputs on {providers.title(run.outcome.provider)} differ from the CPU's",
+            confidence="suspected" if is_generated else "observed",
+            provider=run.outcome.provider,
+            subject="model",
+            evidence=evidence,
+            fixes=fixes,
+        )
+
+
+def _how_different(each: Difference) -> str:
+    by = (
+        "in shape, text or what is finite"
+        if each.largest is None
+        else f"by up to {each.largest:.3g}"
+    )
+    return f"{shown(each.output)}: {each.beyond} of {each.count} values differ, {by}"
+
+
+@rule()
+def weights_remain(snapshot: Snapshot) -> Iterator[Finding]:
+    shrunk = snapshot.model.shrunk if snapshot.model else None
+    if shrunk and shrunk.weights_left:
+        yield WEIGHTS_REMAIN.finding(
+            f"{base_name(shrunk.files[0])} still holds weights of your model",
+            confidence="observed",
+            severity="warning",
+            subject="model",
+            evidence=[listed(shrunk.weights_left, 5)],
+        )

@@ -1,0 +1,104 @@
+"""Asking a snapshot how the model fares under a change."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from ortdoctor.diagnose.search import Untried
+from ortdoctor.facts.queries import has_failed, has_passed
+from ortdoctor.facts.report import Fix, Tried
+from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.model import ModelRun
+from ortdoctor.facts.snapshot.model_change import ModelChange
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.runs import ProviderRun
+
+WHOLE = Change(model=ModelChange())
+RUNS_TO_BE_SURE = 3
+RUNS_WHEN_FLAKY = 8
+# What a stray pointer does is a matter of chance: any of these, or a hang.
+_MEMORY_FAULT = r"SIGSEGV|SIGBUS|ACCESS_VIOLATION"
+_PREAMBLE = re.compile(
+    r"(?s).*Status Message: |\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from .*? failed:"
+    r"|Exception during initialization: "
+)
+
+
+def same_failure(one: ProviderRun, other: ProviderRun) -> bool:
+    """The stage may differ: constant folding moves a fault from the run to the session."""
+    kinds = {_kind(one), _kind(other)}
+    if one.status == other.status == "error":
+        return (min(kinds, key=len) in max(kinds, key=len) and all(kinds)) or len(kinds) == 1
+    return len(kinds) == 1 or kinds == {"memory", "hang"}
+
+
+def _kind(run: ProviderRun) -> str:
+    if run.child.crash:
+        signal = run.child.crash.signal
+        return "memory" if re.search(_MEMORY_FAULT, signal) else signal
+    if run.status != "error":
+        return run.status
+    if run.raised is None:
+        return f"exit {run.child.exit_code}"
+    # Names, numbers and paths change when a graph is cut or opened.
+    message = _PREAMBLE.sub("", run.raised.message).strip().partition("\n")[0]
+    return re.sub(r"'[^']*'|\([^()]*\)|[\d\s]", "", message)
+
+
+def with_model(change: Change, **fields: object) -> Change:
+    return replace(change, model=replace(change.model or ModelChange(), **fields))  # type: ignore[arg-type]
+
+
+class ModelTrials:
+    """The trials of one failing run. Each question may raise `Untried`."""
+
+    def __init__(self, snapshot: Snapshot, failure: ModelRun) -> None:
+        self.provider = failure.outcome.provider
+        self.failure = failure
+        self._snapshot = snapshot
+        repeats: dict[str, list[ModelRun]] = {repr(WHOLE): [failure]}
+        for trial in snapshot.trials:
+            if trial.provider == self.provider and trial.model_run:
+                first = with_model(trial.change, attempt=0)
+                repeats.setdefault(repr(first), []).append(trial.model_run)
+        self.is_flaky = any(
+            any(map(has_failed, runs)) and any(map(has_passed, runs)) for runs in repeats.values()
+        )
+
+    def run(self, change: Change, runs: int = 1) -> ModelRun:
+        """A pass stands only if it is repeated that often, and more often for a flaky failure."""
+        if self.is_flaky:
+            runs = RUNS_WHEN_FLAKY
+        elif self.failure.outcome.raised:
+            runs = 1  # unlike a crash, an exception is not left to chance
+        for attempt in range(runs):
+            run = self.attempt(change, attempt)
+            if not has_passed(run):
+                break
+        return run
+
+    def attempt(self, change: Change, attempt: int) -> ModelRun:
+        change = with_model(change, attempt=attempt)
+        trial = self._snapshot.trial_of(self.provider, change)
+        if trial is None or trial.model_run is None:
+            raise Untried(self.provider, change)
+        return trial.model_run
+
+    def passes(self, change: Change) -> bool:
+        return has_passed(self.run(change))
+
+    def cures(self, change: Change) -> bool:
+        return has_passed(self.run(change, RUNS_TO_BE_SURE))
+
+    def fails_like(self, change: Change, failure: ModelRun) -> bool:
+        run = self.run(change)
+        return has_failed(run) and same_failure(run.outcome, failure.outcome)
+
+    def judged(self, fix: Fix, change: Change) -> Fix:
+        """Another failure shows nothing either way, since the edit itself may be its cause."""
+        run = self.run(change, RUNS_TO_BE_SURE)
+        tried: Tried | None = "worked" if has_passed(run) else None
+        if has_failed(run) and same_failure(run.outcome, self.failure.outcome):
+            tried = "failed"
+        return replace(fix, tried=tried, change=change)

@@ -1,0 +1,59 @@
+"""Questions that the rules for native targets share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.common.phrases import shortened
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.snapshot.linking import Closure, Link, Place
+from ortdoctor.facts.snapshot.native import OrtCopy
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.paths import base_name
+
+
+def ort_link(snapshot: Snapshot) -> Link | None:
+    """The request that brings ORT in. Unlike `snapshot.runtime`, it follows a trial's change."""
+    links = _requests_for_ort(snapshot)
+    return next(links, None) if snapshot.native else None
+
+
+def _requests_for_ort(snapshot: Snapshot) -> Iterator[Link]:
+    closures, native = snapshot.closures or (), snapshot.native
+    if native and native.route == "linked":
+        yield from (link for c in closures for link in c.links if link.name == native.asked_for)
+    yield from (link for c in closures if c.role == "runtime" for link in c.links[:1])
+
+
+def provider_requests(closure: Closure) -> list[Link]:
+    """ORT's requests for the two libraries of a provider."""
+    ort = closure.links[0].needed_by if closure.role == "provider" and closure.links else None
+    requests = (link for link in closure.links if link.needed_by == ort)
+    return [link for link in requests if providers.library_stem(base_name(link.name))]
+
+
+def rule_text(place: Place) -> str:
+    return f"the {place.rule} of {base_name(place.source)}" if place.source else place.rule
+
+
+def why_chosen(snapshot: Snapshot) -> str | None:
+    native, link = snapshot.native, ort_link(snapshot)
+    if native is None:
+        return None
+    user = base_name(native.user or native.entry or "")
+    if native.route == "ORT_DYLIB_PATH":
+        return "ORT_DYLIB_PATH names it"
+    if native.route == "beside":
+        return f"assumed, since it comes with {user}, which does not link it"
+    if native.route == "given" and any(not copy.platform for copy in native.other_copies):
+        return "the first that was found, since no program here chooses; give another to check it"
+    if native.route not in ("linked", "opened"):
+        return None
+    asks = f"{user} {'links' if native.route == 'linked' else 'opens'}"
+    if link is None or link.chosen is None or link.chosen.rule == "path":
+        return f"{asks} it"
+    return f"{asks} {link.name}, and the loader finds it by {rule_text(link.chosen)}"
+
+
+def copy_text(snapshot: Snapshot, copy: OrtCopy) -> str:
+    return shortened(snapshot, copy.path) + (f" ({copy.version})" if copy.version else "")

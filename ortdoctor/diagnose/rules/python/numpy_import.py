@@ -1,0 +1,81 @@
+"""NumPy cannot be imported, so ORT cannot either, and says only "ImportError"."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.installer import install_fix
+from ortdoctor.diagnose.rules.common.phrases import shortened
+from ortdoctor.diagnose.rules.common.queries import owners, run_for, said
+from ortdoctor.diagnose.rules.common.shell import drop_entry_fix
+from ortdoctor.diagnose.rules.python.modules import MODULE_MISSING
+from ortdoctor.facts.catalog import releases
+from ortdoctor.facts.quotes import quoted
+from ortdoctor.facts.report import Finding, Fix
+from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.root import Snapshot
+
+NUMPY_BROKEN = Code(
+    "numpy-broken",
+    Layer.PACKAGE,
+    "NumPy is installed, but cannot be imported",
+    """
+    ORT imports NumPy as it loads, and passes on any failure as a bare ImportError. NumPy may have
+    lost files, or have been copied from another version of Python. A file of your own that is
+    called numpy.py hides it. `python -c "import numpy"` shows the fault without ORT.
+    """,
+)
+
+_HIDDEN = r"'numpy' is not a package"
+_ORIGINAL_ERROR = (
+    r"Original error was: .*(No module named|cannot open shared object|file too short)"
+)
+
+
+@rule(last_resort=True)
+def numpy_broken(snapshot: Snapshot) -> Iterator[Finding]:
+    """A last resort, since a library that NumPy shares with ORT has rules of its own."""
+    numpy = snapshot.python.package("numpy") if snapshot.python else None
+    run = run_for(snapshot, None)
+    if numpy is None or run is None or not run.failed:
+        return
+    if said(run, _HIDDEN):
+        elsewhere = Fix("start Python in another folder", change=Change(skip_working_folder=True))
+        yield NUMPY_BROKEN.finding(
+            "`import numpy` finds a lone module, such as a numpy.py, in place of NumPy",
+            confidence="observed",
+            evidence=quoted(run, _HIDDEN),
+            fixes=[Fix("rename it; look in the working folder and on PYTHONPATH"), elsewhere],
+        )
+    elif said(run, _ORIGINAL_ERROR):
+        pinned = [f"numpy=={numpy.version}"]
+        conda = pinned if numpy.installer == "conda" else []
+        again = install_fix(snapshot, "install it again", pinned, conda=conda, reinstall=True)
+        drop = drop_entry_fix(snapshot, "PYTHONPATH", numpy.location)
+        yield NUMPY_BROKEN.finding(
+            f"ORT needs NumPy, and NumPy {numpy.version} cannot be imported",
+            confidence="observed",
+            evidence=[
+                f"it is in {shortened(snapshot, numpy.location)}",
+                *quoted(run, _ORIGINAL_ERROR),
+            ],
+            fixes=filter(None, (again, drop)),
+        )
+
+
+@rule()
+def numpy_not_listed(snapshot: Snapshot) -> Iterator[Finding]:
+    """Only a warning: with nothing run, a NumPy that has no metadata cannot be ruled out."""
+    python = snapshot.python
+    if python is None or snapshot.request.scope != "static" or python.package("numpy"):
+        return
+    needs_first = releases.before(snapshot.ort_version, releases.FIRST_FOR_NUMPY_2)
+    wanted = ["numpy<2" if needs_first else "numpy"]
+    if snapshot.runtime and owners(snapshot):
+        yield MODULE_MISSING.finding(
+            "ORT needs NumPy, which is not among the installed packages",
+            confidence="suspected",
+            severity="warning",
+            fixes=[install_fix(snapshot, "install it", wanted, conda=wanted)],
+        )

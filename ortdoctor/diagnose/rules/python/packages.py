@@ -1,0 +1,236 @@
+"""Which ORT is installed, and whether it is the one that answers the import."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_fix
+from ortdoctor.diagnose.rules.common.phrases import shortened
+from ortdoctor.diagnose.rules.common.queries import (
+    cpu_works,
+    is_absent,
+    ort_loaded,
+    owners,
+    run_for,
+    said,
+    seen_if,
+)
+from ortdoctor.diagnose.rules.common.shell import command_fix, drop_entry_fix
+from ortdoctor.diagnose.rules.python.lock_files import lasting, why_it_returns
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.report import Finding, Fix
+from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.python import Distribution, OrtDistribution
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import CPU
+from ortdoctor.support.paths import folder_of
+from ortdoctor.support.words import listed
+
+ORT_NOT_INSTALLED = Code(
+    "ort-not-installed",
+    Layer.PACKAGE,
+    "the target has no ONNX Runtime",
+    """
+    Nothing in the target provides ORT. Most often it is the wrong target: the package went into
+    another environment, or the environment is not active. The first line of the report says which
+    one was checked, and the finding lists any other place where ORT was seen.
+
+    Install one ORT package only: `onnxruntime` for the CPU, or `onnxruntime-gpu` for CUDA and the
+    CPU.
+    """,
+)
+CONFLICTING_PACKAGES = Code(
+    "conflicting-packages",
+    Layer.PACKAGE,
+    "several ORT packages share one folder",
+    """
+    onnxruntime, onnxruntime-gpu, onnxruntime-openvino and the others all install the folder
+    `onnxruntime/`. Installers do not notice, so the last one overwrites the rest, and a GPU
+    provider can vanish when some other package pulls in plain onnxruntime.
+
+    Uninstalling just one deletes files that the other needs. Uninstall all of them, then install
+    the one that you want. While the right one has won, this is only a warning.
+
+    The finding names the packages that require the unwanted one, since they bring it back. In a uv
+    project, it also gives the lines of pyproject.toml that keep it out.
+    """,
+)
+PACKAGE_SHADOWED = Code(
+    "package-shadowed",
+    Layer.PACKAGE,
+    "something else answers `import onnxruntime`",
+    """
+    Python takes the first match on `sys.path`, and the script's own folder and PYTHONPATH come
+    before site-packages. A file called onnxruntime.py, a checkout of ORT's source, or another ORT
+    in an earlier folder hides the installed one. A folder with no `__init__.py` is harmless.
+
+    ortdoctor takes the working folder for the script's folder. It never runs a lone onnxruntime.py.
+    """,
+)
+PROVIDER_NOT_IN_BUILD = Code(
+    "provider-not-in-build",
+    Layer.PACKAGE,
+    "this build of ORT has no such provider",
+    """
+    Each ORT package is compiled with a fixed set of providers. Asked for another, ORT prints a
+    warning and runs on the CPU. No driver or library can change that: the package has to be
+    replaced, or a plugin added.
+    """,
+)
+
+
+@rule()
+def ort_not_installed(snapshot: Snapshot) -> Iterator[Finding]:
+    python = snapshot.python
+    if python is None or python.ort != () or snapshot.runtime or ort_loaded(snapshot):
+        return
+    wanted = providers.describe(snapshot.required[0]).distributions or ("onnxruntime",)
+    conda = ["onnxruntime"] if wanted[0] == "onnxruntime" else []
+    remains = [each.path for each in python.candidates or () if each.source == "site-packages"]
+    own = [each for each in python.embedders if not each.lacks_library]
+    what = "onnxruntime package" if own else "ONNX Runtime"
+    instead = (
+        command_fix(
+            snapshot,
+            f"if you use only {each.package}, check the ORT that it has",
+            ["ortdoctor", "check", each.module],
+        )
+        for each in own
+    )
+    yield ORT_NOT_INSTALLED.finding(
+        f"{shortened(snapshot, python.executable)} has no {what}",
+        confidence=seen_if(said(run_for(snapshot, None), "No module named 'onnxruntime'")),
+        evidence=[
+            *(f"there is one in {shortened(snapshot, at)}" for at in python.ort_seen_in[:3]),
+            *(f"{shortened(snapshot, at)} lacks ORT's compiled module" for at in remains),
+        ],
+        fixes=[*instead, install_fix(snapshot, "install it here", wanted[:1], conda=conda)],
+    )
+
+
+@rule(supersedes=("provider-not-in-build",))
+def conflicting_packages(snapshot: Snapshot) -> Iterator[Finding]:
+    rivals = owners(snapshot)
+    if len(rivals) < 2:
+        return
+    names = [_named(rival.distribution) for rival in rivals]
+    won = [_named(rival.distribution) for rival in rivals if rival.owns_extension]
+    lost = next((name for name in snapshot.required if _was_overwritten(snapshot, name)), None)
+    evidence = [f"the files in use are those of {won[0]}"] if len(won) == 1 else []
+    if lost:
+        evidence.append(f"that build has no {providers.title(lost)} provider")
+    evidence.append("uninstalling only one of them would delete files that the other needs")
+    keep = max(rivals, key=lambda rival: _worth(snapshot, rival)).distribution
+    unwanted = [rival for rival in rivals if rival.distribution != keep]
+    evidence += why_it_returns(unwanted)
+    alone = f"remove them all, then install {keep.name} alone"
+    fix = replace_ort_fix(snapshot, alone, f"{keep.name}=={keep.version}")
+    cpu = snapshot.run_of(CPU)
+    broken = cpu is not None and cpu.failed and not any(r.faults == () for r in rivals)
+    yield CONFLICTING_PACKAGES.finding(
+        f"{listed(names)} are installed over each other",
+        confidence="observed",
+        provider=None if broken else lost,
+        severity="error" if lost or broken else "warning",
+        evidence=evidence,
+        fixes=[lasting(fix, snapshot, unwanted)],
+    )
+
+
+@rule(supersedes=("provider-not-in-build",))
+def package_shadowed(snapshot: Snapshot) -> Iterator[Finding]:
+    python = snapshot.python
+    if python is None or not python.candidates or python.candidates[0].kind == "namespace":
+        return
+    winner, *others = python.candidates
+    installed = {ort.distribution.location: ort.distribution for ort in python.ort or ()}
+    hidden = [c for c in others if c.extension]
+    provider = None
+    if winner.extension:  # a real ORT, which matters only if it hides the build that is needed
+        missing = [name for name in snapshot.required if is_absent(snapshot, name)]
+        provider = missing[0] if missing else None
+        hidden = [c for c in hidden if _exists_for(installed.get(folder_of(c.path))) in missing]
+        if not hidden:
+            return
+    elif cpu_works(snapshot) or (winner.kind == "package" and folder_of(winner.path) in installed):
+        return  # a shim that forwards to ORT, or ORT's own package with files missing
+    elif winner.kind == "package" and winner.source == "site-packages" and not hidden:
+        return  # what is left of an ORT, and hides none
+
+    shown = shortened(snapshot, winner.path)
+    fixes = [Fix(f"{'uninstall' if winner.extension else 'rename or remove'} {shown}")]
+    if winner.source == "working folder":
+        elsewhere = Fix("start Python in another folder", change=Change(skip_working_folder=True))
+        fixes.append(elsewhere)
+    elif drop := drop_entry_fix(snapshot, "PYTHONPATH", folder_of(winner.path)):
+        fixes.append(drop)
+    yield PACKAGE_SHADOWED.finding(
+        f"`import onnxruntime` finds {shown}, which is "
+        + ("another build" if winner.extension else "not a working ONNX Runtime"),
+        confidence="observed" if snapshot.runs else "suspected",
+        provider=provider,
+        evidence=[
+            f"it comes first on sys.path ({winner.source})",
+            *(f"it hides {shortened(snapshot, each.path)}" for each in hidden),
+        ],
+        fixes=fixes,
+    )
+
+
+@rule()
+def provider_not_in_build(snapshot: Snapshot) -> Iterator[Finding]:
+    for name in snapshot.required:
+        if not is_absent(snapshot, name):
+            continue
+        run, title = snapshot.run_of(name), providers.title(name)
+        package = snapshot.runtime.package if snapshot.runtime else None
+        available = run.runtime.available if run and run.runtime else ()
+        yield PROVIDER_NOT_IN_BUILD.finding(
+            f"{package or 'this build of ORT'} has no {title} provider",
+            confidence="observed" if run else "suspected",
+            provider=name,
+            evidence=[f"it has {listed(map(providers.title, available))}"]
+            if available
+            else [f"no library for {title} is among its files"],
+            fixes=_ways_to_get(snapshot, providers.describe(name)),
+        )
+
+
+def _ways_to_get(snapshot: Snapshot, provider: providers.Provider) -> Iterator[Fix]:
+    system = snapshot.target.platform.system
+    # TensorRT has no package of its own.
+    source = providers.describe(providers.CUDA) if provider.library == "tensorrt" else provider
+    if system not in provider.systems:
+        yield Fix(f"use another provider: {provider.title} is not published for {system}")
+    elif snapshot.python is None or not (source.distributions or source.plugin_distributions):
+        yield Fix(f"use a build of ORT that includes {provider.title}")
+    elif source.distributions:
+        package = source.distributions[0]
+        yield replace_ort_fix(snapshot, f"replace it with {package}", package)
+    else:
+        yield install_fix(snapshot, "add the plugin", source.plugin_distributions[-1:])
+
+
+def _worth(snapshot: Snapshot, ort: OrtDistribution) -> tuple[bool, ...]:
+    """Every other build has the CPU provider too, so the plain one is the last to keep."""
+    is_required = _exists_for(ort.distribution) in snapshot.required[:-1]
+    return is_required, ort.distribution.name != "onnxruntime", bool(ort.owns_extension)
+
+
+def _was_overwritten(snapshot: Snapshot, provider: str) -> bool:
+    """The loser's provider libraries stay on disk, so only a run or the winner's name tells."""
+    if snapshot.run_of(provider):
+        return is_absent(snapshot, provider)
+    purposes = [(_exists_for(ort.distribution), ort.owns_extension) for ort in owners(snapshot)]
+    won = [purpose for purpose, owns in purposes if owns]
+    return provider != CPU and (provider, False) in purposes and bool(won) and provider not in won
+
+
+def _exists_for(distribution: Distribution | None) -> str | None:
+    provider = providers.of_distribution(distribution.name) if distribution else None
+    return provider.name if provider else None
+
+
+def _named(distribution: Distribution) -> str:
+    return f"{distribution.name} {distribution.version}"

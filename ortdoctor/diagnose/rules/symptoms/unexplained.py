@@ -1,0 +1,135 @@
+"""Failures that no other rule accounts for: the evidence, and no guess."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.phrases import crash_stack
+from ortdoctor.diagnose.rules.common.queries import run_for, said
+from ortdoctor.diagnose.rules.common.shell import variable_fix
+from ortdoctor.diagnose.rules.symptoms.execution import without_provider_options
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.quotes import quoted
+from ortdoctor.facts.report import Finding, Fix
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.runs import ProviderRun
+from ortdoctor.support.paths import base_name
+
+UNEXPLAINED_CRASH = Code(
+    "unexplained-crash",
+    Layer.UNEXPLAINED,
+    "the process died, and no rule knows why",
+    """
+    The finding gives the signal, the stage, the library that was executing and the top of the
+    stack. That library is where the fault surfaced, which need not be where it began.
+
+    `-v` shows the whole stack. `ortdoctor bundle` gathers what a maintainer would ask for.
+    """,
+)
+UNEXPLAINED_ERROR = Code(
+    "unexplained-error",
+    Layer.UNEXPLAINED,
+    "ORT raised an error or exited, and no rule knows why",
+    """
+    The finding quotes what ORT raised or printed. `-v` shows more of it, and `ortdoctor bundle`
+    gathers what a maintainer would ask for.
+    """,
+)
+HANG = Code(
+    "hang",
+    Layer.UNEXPLAINED,
+    "a probe did not finish in time",
+    """
+    The probe was ended when `--timeout` passed. The finding gives the stage, and where it can be
+    had, the stack.
+
+    Slow is not always stuck: a GPU that is newer than the build has every kernel compiled on first
+    use, which can take minutes. Try a longer `--timeout` once.
+    """,
+)
+OUT_OF_MEMORY = Code(
+    "out-of-memory",
+    Layer.UNEXPLAINED,
+    "memory ran out",
+    """
+    An allocation failed, or the kernel ended the process for its memory. Canaries need very little,
+    so look for a limit (`ulimit -v`, a container's), or for another process that fills the GPU.
+    GPU libraries reserve far more address space than they use, so `ulimit -v` stops them early.
+    """,
+)
+
+NO_MEMORY = (
+    r"bad_alloc|bad allocation|MemoryError|Failed to allocate memory|Cannot allocate memory"
+    r"|Memory allocation still failed|CUDA failure 2\b|_ALLOC_FAILED|out of memory"
+)
+_UNDER_A_LIMIT = r"failed to map segment|pthread_create failed|cannot map zero-fill"
+_AT_STAGE = {
+    "import": "while ORT is being loaded",
+    "load": "while the provider is being loaded",
+    "session": "while a session is being created",
+    "run": "while a canary runs",
+    "exit": "as the process exits",
+}
+
+
+@rule(last_resort=True)
+def unexplained(snapshot: Snapshot) -> Iterator[Finding]:
+    whole = run_for(snapshot, None)
+    # What stops ORT from loading at all is one fault, however many providers were asked for.
+    if whole and whole.failed and whole.stage == "import":
+        yield _describe(snapshot, whole, None)
+        return
+    for run in snapshot.runs:
+        if run.status in ("crash", "error", "hang"):
+            yield _describe(snapshot, run, run.provider)
+
+
+def _describe(snapshot: Snapshot, run: ProviderRun, provider: str | None) -> Finding:
+    child, limit = run.child, snapshot.target.memory_limit
+    who = f"with {providers.title(provider)}, " if provider else ""
+    when = _AT_STAGE[run.stage or "import"]
+    if run.unfinished_canary and run.stage in ("session", "run"):
+        when += f" ({run.unfinished_canary})"
+    fixes = [*without_provider_options(snapshot, run), *_without_preloads(snapshot)]
+
+    if child.out_of_memory or said(run, NO_MEMORY) or (limit and said(run, _UNDER_A_LIMIT)):
+        code, summary = OUT_OF_MEMORY, f"{who}memory runs out {when}"
+        evidence = quoted(run, f"{NO_MEMORY}|{_UNDER_A_LIMIT}")
+        if child.out_of_memory:
+            evidence.append("the kernel's OOM killer ended the process")
+        if limit:
+            evidence.append(f"the address space is limited to {limit >> 20} MB")
+        fixes.append(Fix("raise that limit (ulimit -v)" if limit else "free or add memory"))
+    elif run.status == "hang":
+        code = HANG
+        summary = f"{who}nothing happens for {snapshot.request.timeout:g} s {when}"
+        evidence = [*crash_stack(child.hung_at), *quoted(run)]
+    elif child.crash:
+        code = UNEXPLAINED_CRASH
+        module = f" in {base_name(child.crash.module)}" if child.crash.module else ""
+        summary = f"{who}{child.crash.title}{module} {when}; no rule knows why"
+        evidence = [*_initialiser(run), *crash_stack(child.crash.frames), *quoted(run)]
+    else:
+        code = UNEXPLAINED_ERROR
+        what = run.raised.type if run.raised else f"the process exits with {child.exit_code}"
+        summary = f"{who}{what} {when}; no rule knows why"
+        evidence = quoted(run, most=3)
+    return code.finding(
+        summary, confidence="observed", provider=provider, evidence=evidence, fixes=fixes
+    )
+
+
+def _without_preloads(snapshot: Snapshot) -> Iterator[Fix]:
+    """Code that is injected into every process is worth one trial."""
+    if (snapshot.environment or {}).get("LD_PRELOAD"):
+        yield variable_fix(snapshot, "run without LD_PRELOAD", "LD_PRELOAD", None)
+
+
+def _initialiser(run: ProviderRun) -> list[str]:
+    trace = run.child.trace
+    if trace and trace.ends_in_initialiser and trace.last_initialiser:
+        return [
+            f"the loader had just called the initialiser of {base_name(trace.last_initialiser)}"
+        ]
+    return []

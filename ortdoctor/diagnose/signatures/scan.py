@@ -1,0 +1,170 @@
+"""Finds clues in a log, however its lines were wrapped or prefixed.
+
+A terminal breaks a line in the middle of a word, and a mail program at a space. So white space is
+taken out of both the text and the patterns, and case is ignored.
+"""
+
+from __future__ import annotations
+
+import bisect
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from itertools import accumulate, islice
+
+from ortdoctor.support.record import record
+
+MOST_HITS = 12  # different ones, of one clue
+_MOST_TRIES = 2000  # of one pattern in one piece of the log
+_CONTEXT = 300
+_OVERLAP = 8000  # carried from one piece to the next
+_QUOTE_BEFORE, _QUOTE_AFTER = 90, 130
+
+_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|\ ?[+-]\d\d:?\d\d)?"
+_LINE_PREFIX = re.compile(
+    rf"""\n(?:(?:
+        \[?(?:\d{{4}}[-/]\d\d[-/]\d\d[T\ ])?{_TIME}\]?:?(?:\ std(?:out|err)\ [FP])?
+      | [A-Z][a-z]{{2}}\ [\ \d]\d\ {_TIME}\ \S{{1,64}}\ \S{{1,64}}:   # syslog
+      | \[\ *\d+\.\d+\] | \#\d+\ \d+\.\d+ | ==\d+==                   # dmesg, BuildKit, valgrind
+      | [\w.-]{{1,64}}\ +\| | [>|]                                    # Compose, a quotation
+    )(?:\ |$)){{1,4}}""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+@record
+class Hit:
+    line: int
+    offset: int  # it orders hits, and wrapping does not change it
+    quote: str
+    text: str  # this and the next three have no white space
+    groups: tuple[str, ...]
+    before: str
+    after: str
+
+
+Hits = Mapping[str, list[Hit]]
+
+
+def scan(pieces: Iterable[str], clues: Mapping[str, str]) -> Hits:
+    """By the name of each clue. Every alternative of a pattern should start with plain text."""
+    hits: dict[str, list[Hit]] = {name: [] for name in clues}
+    seen: set[tuple[str, str, str]] = set()
+    for window, start, end in _windows(pieces):
+        for name, pattern in clues.items():
+            for match in window.matches(pattern, start, end) if len(hits[name]) < MOST_HITS else ():
+                lead = window.squeezed[max(0, match.start() - 30) : match.start()]
+                key = (name, match[0], lead)
+                if key not in seen and len(hits[name]) < MOST_HITS and window.is_whole(match):
+                    seen.add(key)
+                    hits[name].append(window.hit(match))
+    return {name: sorted(found, key=lambda hit: hit.offset) for name, found in hits.items()}
+
+
+def _windows(pieces: Iterable[str]) -> Iterator[tuple[_Window, int, int]]:
+    """Each with the span in which a match may start, which leaves room for its context."""
+    window, end = _Window("", 1, 0), 0
+    for piece in pieces:
+        carried = window.text[-_OVERLAP:]
+        line = window.first_line + window.text.count("\n") - carried.count("\n")
+        start = max(0, len(_squeeze(carried)) - (len(window.squeezed) - end))
+        offset = window.offset + len(window.squeezed) - len(_squeeze(carried))
+        window = _Window(carried + _unprefixed(piece), line, offset)
+        undecided = min(2 * _CONTEXT, len(_squeeze(window.text[-_OVERLAP:])))
+        end = max(start, len(window.squeezed) - undecided)
+        yield window, start, end
+    yield window, end, len(window.squeezed)
+
+
+def _unprefixed(piece: str) -> str:
+    return _LINE_PREFIX.sub("\n", "\n" + piece)[1:]
+
+
+def _squeeze(text: str) -> str:
+    return text.replace(" ", "").replace("\n", "")
+
+
+class _Window:
+    def __init__(self, text: str, first_line: int, offset: int) -> None:
+        self.text, self.first_line, self.offset = text, first_line, offset
+        self.squeezed = _squeeze(text)
+        self._folded = self.squeezed.replace("\u0130", "I").lower()  # which keeps its length
+        self._absent: set[str] = set()  # several patterns start alike
+
+    def matches(self, pattern: str, start: int, end: int) -> Iterator[re.Match[str]]:
+        for anchor, regex in _alternatives(pattern):
+            for place in islice(self._places(anchor, start, end), _MOST_TRIES):
+                if match := regex.match(self.squeezed, place, place + _CONTEXT):
+                    yield match
+
+    def _places(self, anchor: str, start: int, end: int) -> Iterator[int]:
+        """Searching for plain text is many times faster than for a pattern."""
+        if anchor in self._absent or anchor not in self._folded:
+            self._absent.add(anchor)
+            return
+        while 0 <= (start := self._folded.find(anchor, start)) < end:
+            yield start
+            start += 1
+
+    def is_whole(self, match: re.Match[str]) -> bool:
+        """False for the start of a longer number: exit code 1390 is no 139."""
+        if not match[0][-1].isdigit():
+            return True
+        row, column = self._position(match.end() - 1)
+        return not self._lines[row][column + 1 : column + 2].isdigit()
+
+    def hit(self, match: re.Match[str]) -> Hit:
+        start, end = match.span()
+        (first, left), (last, right) = self._position(start), self._position(end - 1)
+        text = " ".join(self._lines[first : last + 1])
+        right += len(text) - len(self._lines[last]) + 1
+        head, tail = text[:left], text[right:]
+        if len(head) > _QUOTE_BEFORE:
+            head = "..." + re.sub(r"^[^ /\\]*", "", head[-_QUOTE_BEFORE:])
+        tail = tail.partition(" ; GPU=")[0]  # the host's name follows
+        if len(tail) > _QUOTE_AFTER:
+            tail = tail[:_QUOTE_AFTER] + "..."
+        return Hit(
+            self.first_line + first,
+            self.offset + start,
+            " ".join((head + text[left:right] + tail).split()),
+            match[0],
+            match.groups(""),
+            self.squeezed[max(0, start - _CONTEXT) : start],
+            self.squeezed[end : end + _CONTEXT],
+        )
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) - line.count(" ") for line in self._lines)]
+
+    def _position(self, index: int) -> tuple[int, int]:
+        """The line and column of a character of the squeezed text."""
+        row = bisect.bisect_right(self._line_starts, index) - 1
+        line, wanted = self._lines[row], index - self._line_starts[row] + 1
+        ends = range(1, len(line) + 1)
+        return row, bisect.bisect_left(ends, wanted, key=lambda end: end - line.count(" ", 0, end))
+
+
+@cache
+def _alternatives(pattern: str) -> list[tuple[str, re.Pattern[str]]]:
+    """Each alternative of a pattern, with the plain text that it starts with."""
+    parts, depth = [""], 0
+    for token in re.findall(r"\\.|\[(?:\\.|[^\]])*\]|[^ ]", pattern):
+        depth += (token == "(") - (token == ")")
+        if token == "|" and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return [(_anchor(part), re.compile(part, re.IGNORECASE)) for part in parts]
+
+
+def _anchor(pattern: str) -> str:
+    plain = re.match(r"(?:(?:\\\W|[^\\()\[.?*+{^$])(?![?*{]))+", pattern)
+    if plain is None:
+        raise ValueError(f"{pattern!r} does not start with plain text")
+    return re.sub(r"\\(.)", r"\1", plain[0]).lower()

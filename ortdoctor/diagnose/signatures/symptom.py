@@ -1,0 +1,40 @@
+"""What a log shows, and the causes that fit it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+
+from ortdoctor.diagnose.signatures.scan import Hit, Hits
+from ortdoctor.facts.catalog import providers
+from ortdoctor.support.record import record
+
+CHECK = "ortdoctor check"
+CHECK_PROGRAM = "ortdoctor check YOUR-PROGRAM"
+CHECK_MODEL = "ortdoctor check --model YOUR-MODEL.onnx"
+RUN = "ortdoctor run -- YOUR-COMMAND"
+
+
+@record
+class Symptom:
+    summary: str
+    causes: tuple[str, ...]  # finding codes, the likeliest first
+    hits: tuple[Hit, ...] = ()
+    provider: str | None = None
+    command: str = CHECK  # it tells the causes apart
+    advice: str = ""
+    warning: bool = False  # the program goes on as it was meant to
+    certain: bool = True  # False where the log does not show that it is about ORT
+    vague: bool = False  # it follows from any error, so it is listed only when alone
+
+
+@record
+class Reader:
+    """The clues to scan for, and what to make of their hits."""
+
+    clues: Mapping[str, str]
+    read: Callable[[Hits], Iterable[Symptom]]
+
+
+def check_command(provider: str | None) -> str:
+    known = providers.find(provider or "")
+    return f"{CHECK} --require {known.prefix.lower()}" if known else CHECK

@@ -1,0 +1,40 @@
+"""From settings to a snapshot: the one path that every kind of target takes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ortdoctor.collect.choose_target import open_target
+from ortdoctor.collect.inspection import Inspection
+from ortdoctor.collect.providers import run_provider
+from ortdoctor.facts.settings import Settings
+from ortdoctor.facts.snapshot.target import CPU
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.support.pool import Pool
+
+if TYPE_CHECKING:
+    from ortdoctor.facts.snapshot.root import Snapshot
+
+MOST_PROBES_AT_ONCE = 4
+
+
+def take_snapshot(
+    settings: Settings, progress: Callable[[str], None] = lambda message: None
+) -> Snapshot:
+    deadline = Deadline(settings.deadline)
+    with (
+        contextlib.closing(open_target(settings)) as target,
+        Pool(MOST_PROBES_AT_ONCE) as pool,
+    ):
+        try:
+            inspection = Inspection(settings, target, deadline, progress)
+            # Importing ORT is the longest step, so it starts before the rest of us is imported.
+            cpu = pool.submit(run_provider, inspection, CPU, ())
+            from ortdoctor.engine.stages import inspect
+
+            return target.without_temporary_paths(inspect(inspection, cpu, pool))
+        except BaseException:
+            deadline.cancel()  # or leaving the pool would wait for every child
+            raise

@@ -1,0 +1,183 @@
+"""Aims the probes at the ORT that the program used, set up as the program had it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ortdoctor.collect.choose_target import open_files
+from ortdoctor.collect.host import working_folder
+from ortdoctor.collect.program.notes import Notes, PythonProcess
+from ortdoctor.collect.program.observed import ORT_FILE, Observed, anchored, is_python
+from ortdoctor.diagnose.rules.program.queries import fell_back, loaded_providers, local
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.queries import is_fault
+from ortdoctor.facts.settings import ModelSettings, Settings
+from ortdoctor.facts.snapshot.program import ProgramFacts, WatchedProcess, WatchedSession
+from ortdoctor.facts.snapshot.target import CPU, Request
+from ortdoctor.support.errors import InputError
+from ortdoctor.system.loader.start import start_process
+
+# Other provider options may name a cache to write to, or hold a pointer into the program.
+_REPEATABLE = ("device_id", "device_type", "precision", "backend_type", "backend_path")
+_WRITES_FILES = ("ep.context", "session.optimized_model", "session.debug", "session.collect_node")
+
+
+def probe_settings(
+    settings: Settings, program: ProgramFacts, observed: Observed, notes: Notes
+) -> Settings | None:
+    """None if the program made no attempt to use ORT."""
+    seen = {process.pid: process for process in observed.processes}
+    for process in _candidates(program, observed, notes):
+        environment = {**settings.environment}
+        if process.pid in seen:
+            environment.update(seen[process.pid].environment or {})
+        python = notes.pythons.get(process.pid) or _parent_python(process, notes)
+        target = python.executable if python else _native_target(process, environment)
+        if target is None:
+            continue
+        if os.path.isabs(target) and not os.path.exists(target):
+            why = "check the archive or folder that it came from"
+            raise InputError(f"the program used {target}, which is gone; {why}")
+        request = _request(settings.request, program, process)
+        if python:
+            environment = _python_environment(environment, python)
+            request = replace(
+                request, preload=tuple(dict.fromkeys((*request.preload, *python.preload)))
+            )
+        wanted = replace(settings, target=target, environment=environment, request=request)
+        return _with_model(wanted, _suspect_session(program, process))
+    return None
+
+
+def _candidates(program: ProgramFacts, observed: Observed, notes: Notes) -> list[WatchedProcess]:
+    """The process that went worst comes first."""
+
+    def rank(process: WatchedProcess) -> tuple[bool, ...]:
+        own = [session for session in program.sessions if session.pid == process.pid]
+        return is_fault(process.crash), any(map(fell_back, own)), bool(own)
+
+    users = sorted((each for each in program.processes if each.uses_ort), key=rank, reverse=True)
+    # Many programs look for ORT and do without, so its absence counts only if they failed.
+    if program.exit_code or program.demanded:
+        users += (WatchedProcess(pid) for pid in notes.pythons)
+        failed = {p.executable: p.pid for p in observed.processes if p.exit_code or p.crash}
+        users += (WatchedProcess(pid, executable) for executable, pid in failed.items())
+    if program.coverage == "samples":  # it may have come and gone between two
+        users.append(program.processes[0])
+    return users
+
+
+def _parent_python(process: WatchedProcess, notes: Notes) -> PythonProcess | None:
+    """For a forked child, which did not import ORT itself."""
+    pythons = list(notes.pythons.values()) if process.sessions_watched else []
+    same = (python for python in pythons if python.executable == process.executable)
+    return next(same, pythons[0] if pythons else None)
+
+
+def _native_target(process: WatchedProcess, environment: Mapping[str, str]) -> str | None:
+    """The executable where it leads to the same ORT, or else the ORT library that it opened."""
+    executable = process.executable
+    libraries = [path for path in process.libraries or () if ORT_FILE.search(path)]
+    runtime = next((path for path in libraries if not _is_helper(path)), None)
+    if executable is None:
+        return runtime
+    if any("pybind11_state" in path for path in libraries):
+        return executable
+    if runtime is None:
+        return executable if process.uses_ort or _links_ort(executable, environment) else None
+    if _leads_to(executable, environment, runtime):
+        return executable
+    return _provider_linker(process) or runtime
+
+
+def _leads_to(executable: str, environment: Mapping[str, str], runtime: str) -> bool:
+    """If so, the probes can have its RPATH."""
+    from ortdoctor.collect.native.start import copies_near, start
+
+    if is_python(executable):
+        return False
+    files = open_files(None)
+    begun = start(files, executable, environment, copies_near(files, executable))
+    own = files.realpath(begun.ort) if begun.user and begun.ort else ""
+    return os.path.normcase(own) == os.path.normcase(files.realpath(runtime))
+
+
+def _provider_linker(process: WatchedProcess) -> str | None:
+    """A plugin or an addon that links a provider, in a process that crashed."""
+    files = open_files(None)
+    for path in process.libraries or () if is_fault(process.crash) else ():
+        if any(map(providers.of_library, files.binary(path).needed)):
+            return path
+    return None
+
+
+def _links_ort(executable: str, environment: Mapping[str, str]) -> bool:
+    """Through any of its libraries, and whether or not the loader finds it."""
+    files = open_files(None)
+    model = start_process(files, executable, environment, working_folder(files))
+    return model is not None and any(
+        "onnxruntime" in link.name.lower() for link in model.program.links
+    )
+
+
+def _is_helper(path: str) -> bool:
+    """A provider, a binding, or a library such as onnxruntime-genai."""
+    return os.path.basename(path).lower().removeprefix("lib").split(".")[0] != "onnxruntime"
+
+
+def _request(request: Request, program: ProgramFacts, process: WatchedProcess) -> Request:
+    wanted: list[str] = []
+    options: dict[str, Mapping[str, str]] = {}
+    same_ort = (
+        s for s in program.sessions if program.process(s.pid).executable == process.executable
+    )
+    for session in sorted(same_ort, key=fell_back):
+        # Where a session got some accelerator, the others on its list were mere preferences.
+        names = local(session.registered) or local(session.asked)
+        for name in (name for name in names if providers.find(name) or name not in session.lost):
+            given = dict(session.provider_options.get(name, {}).items() - {("device_id", "0")})
+            wanted.append(name)
+            options[name] = {key: given[key] for key in _REPEATABLE if key in given}
+    if not process.sessions_watched:
+        wanted += loaded_providers(process)
+    # A program whose sessions are unseen may have failed for want of what its ORT was built for.
+    unknown = bool(program.exit_code) and not process.sessions_watched and not wanted
+    require = request.require or (() if unknown else (*dict.fromkeys(wanted), CPU))
+    options = {name: values for name, values in options.items() if values}
+    return replace(
+        request, require=require, provider_options={**options, **request.provider_options}
+    )
+
+
+def _python_environment(environment: Mapping[str, str], python: PythonProcess) -> dict[str, str]:
+    result = {**environment, **anchored(python.variables, python.folder)}
+    if python.added_folder and python.added_folder != os.getcwd():
+        entries = filter(None, (python.added_folder, result.get("PYTHONPATH")))
+        result["PYTHONPATH"] = os.pathsep.join(entries)
+    # A probe looks in the working folder first. The program found its ORT elsewhere.
+    decoys = map(os.path.exists, ("onnxruntime", "onnxruntime.py"))
+    if python.added_folder != os.getcwd() and any(decoys):
+        result["PYTHONSAFEPATH"] = "1"
+    return result
+
+
+def _suspect_session(program: ProgramFacts, process: WatchedProcess) -> WatchedSession | None:
+    """The session whose model may be why the process failed, if no misuse was seen."""
+    own = [session for session in program.sessions if session.pid == process.pid]
+    if not own or any(session.bindings and not local(session.registered) for session in own):
+        return None
+    last, crash = own[-1], process.crash
+    if last.registered is None:
+        return last if is_fault(crash) or (last.error and program.exit_code) else None
+    in_ort = crash and is_fault(crash) and ORT_FILE.search(crash.module or "/onnxruntime.so")
+    return last if in_ort else None
+
+
+def _with_model(settings: Settings, session: WatchedSession | None) -> Settings:
+    if settings.model or not (session and session.model and os.path.isfile(session.model)):
+        return settings
+    options = {k: v for k, v in session.options.items() if not k.startswith(_WRITES_FILES)}
+    request = replace(settings.request, options={**options, **settings.request.options})
+    return replace(settings, model=ModelSettings(session.model), request=request)

@@ -1,0 +1,45 @@
+"""The order in which a snapshot is filled, while the CPU's probe is already running."""
+
+from __future__ import annotations
+
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from ortdoctor.collect.inspection import Inspection
+from ortdoctor.collect.observe import PendingRun, describe, guarded, observe
+from ortdoctor.diagnose.registry import all_rules
+from ortdoctor.diagnose.weighing import apply_rules, is_unexplained
+from ortdoctor.engine.trials import run_trials
+from ortdoctor.facts.snapshot.root import Snapshot
+
+
+def inspect(inspection: Inspection, cpu: PendingRun, pool: Executor) -> Snapshot:
+    snapshot = describe(inspection, cpu)
+    if inspection.settings.model:
+        inspection.progress("reading the model")
+        snapshot = guarded("the model", snapshot, lambda s: _with_model(inspection, s))
+    inspection = replace(
+        inspection, settings=replace(inspection.settings, request=snapshot.request)
+    )
+    snapshot = observe(inspection, snapshot, cpu, pool, while_waiting=all_rules)
+    failed = any(run.failed and run.provider in snapshot.required for run in snapshot.runs)
+    if failed and any(map(is_unexplained, apply_rules(snapshot).findings)):
+        inspection.progress("verifying checksums")
+        snapshot = guarded("checksums", snapshot, inspection.target.verify_contents)
+    if snapshot.model:
+        from ortdoctor.collect.model.observe import observe_model
+        from ortdoctor.engine.conclude_model import conclude_model
+
+        snapshot = guarded("the model", snapshot, lambda s: observe_model(inspection, s))
+    if snapshot.request.trials and snapshot.runs:
+        snapshot = guarded("the fixes", snapshot, lambda s: run_trials(inspection, s, pool))
+    if snapshot.model:
+        snapshot = guarded("the model", snapshot, lambda s: conclude_model(inspection, s))
+    return snapshot
+
+
+def _with_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
+    from ortdoctor.collect.model.describe import describe_model
+
+    assert inspection.settings.model
+    return replace(snapshot, model=describe_model(inspection.settings.model))

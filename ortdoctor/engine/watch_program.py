@@ -1,0 +1,179 @@
+"""The course of `run`: the program once, and then the ordinary probes."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ortdoctor.collect import host, variables
+from ortdoctor.collect.native import TRY_RUN
+from ortdoctor.collect.program.describe import program_facts, watcher_gaps
+from ortdoctor.collect.program.notes import (
+    Notes,
+    read_notes,
+    watcher_folder,
+    with_watcher,
+    without_watcher,
+)
+from ortdoctor.collect.program.observed import Observed
+from ortdoctor.diagnose.rules.program.queries import has_more_than_probe, obtained, why_unseen
+from ortdoctor.engine.check import take_snapshot
+from ortdoctor.engine.probe_settings import probe_settings
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.settings import Settings
+from ortdoctor.facts.snapshot.program import ProgramFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import CPU, Gap
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.support.errors import InputError, own_failure
+from ortdoctor.system.files import Files
+
+if sys.platform == "win32":
+    from ortdoctor.collect.program.windows import run_program
+else:
+    from ortdoctor.collect.program.posix import run_program
+
+
+class CannotStart(InputError):
+    def __init__(self, name: str, error: OSError) -> None:
+        absent = error.errno == errno.ENOENT
+        reason = error.strerror or str(error)
+        if absent:
+            reason = "its interpreter is missing" if os.path.exists(name) else "command not found"
+        super().__init__(f"{name or repr(name)}: {reason}")
+        self.exit_code = 127 if absent else 126  # as a shell has them
+
+
+def watch(
+    settings: Settings,
+    command: Sequence[str],
+    progress: Callable[[str], None] = lambda message: None,
+    debug: bool = True,
+) -> Snapshot:
+    """`debug` allows ptrace. Once the program has run, no failure of ours loses what was seen."""
+    if settings.request.scope == "static" or settings.target:
+        raise InputError(
+            "a command is run and is its own target: give no target, --static or --root"
+        )
+    demanded = tuple(dict.fromkeys(map(_full_name, settings.request.require)))
+    settings = replace(settings, request=replace(settings.request, require=demanded))
+    deadline = Deadline(settings.deadline)
+    observed, notes = _run_once(settings, command, deadline, debug)
+    program = replace(program_facts(command[0], observed, notes), demanded=demanded)
+    try:
+        wanted = probe_settings(settings, program, observed, notes)
+        if wanted is None:
+            snapshot = _unprobed(settings, program, "the program was not seen to load it")
+        elif deadline.passed:
+            snapshot = _unprobed(settings, program, "the deadline passed")
+        else:
+            snapshot = _probed(wanted, deadline, progress)
+            if why := _out_of_reach(replace(snapshot, program=program)):
+                snapshot = _unprobed(settings, program, why)
+    except InputError as error:
+        snapshot = _unprobed(settings, program, str(error))
+    except Exception as error:
+        snapshot = _unprobed(settings, program, own_failure(error))
+    unadvised = (replace(g, why=g.why.removesuffix(f"; {TRY_RUN}")) for g in snapshot.gaps)
+    gaps = (*unadvised, *observed.gaps, *watcher_gaps(program, notes))
+    return _with_doubts(_program_wins(replace(snapshot, program=program, gaps=gaps)))
+
+
+def exit_code_of(snapshot: Snapshot) -> int:
+    """The program's own, unless that is 0 and it did not get a provider that was required."""
+    program = snapshot.program or ProgramFacts()
+    answers = [obtained(snapshot, provider) for provider in program.demanded]
+    return program.exit_code or (1 if False in answers else 3 if None in answers else 0)
+
+
+def _out_of_reach(snapshot: Snapshot) -> str | None:
+    """Why the probes say nothing of a program that plainly had its ORT."""
+    assert snapshot.program is not None
+    native, processes = snapshot.native, snapshot.program.processes
+    imported = any("pybind11_state" in path for each in processes for path in each.libraries or ())
+    if native and imported and not (native.route or native.user):
+        return "the program holds a Python of its own; check the environment that it is from"
+    if has_more_than_probe(snapshot, None):
+        return "the program loaded it, with libraries that a probe does not find"
+    return None
+
+
+def _full_name(name: str) -> str:
+    """A misspelt provider is refused before the program runs, and not after."""
+    from ortdoctor.collect.selection import unknown_provider
+
+    known = providers.find(name)
+    if known is None and not name.endswith(providers.SUFFIX):
+        raise unknown_provider(name)
+    return known.name if known else name
+
+
+def _run_once(
+    settings: Settings, command: Sequence[str], deadline: Deadline, debug: bool
+) -> tuple[Observed, Notes]:
+    with watcher_folder() as folder:
+        environment = with_watcher(variables.target_environment(settings), folder)
+        try:
+            observed = run_program(command, environment, deadline, debug, settings.request.require)
+        except OSError as error:
+            raise CannotStart(command[0], error) from None
+        notes = read_notes(folder)
+    for process in observed.processes:
+        process.environment = process.environment and without_watcher(process.environment, folder)
+    for python in notes.pythons.values():
+        python.variables = without_watcher(python.variables, folder)
+    return observed, notes
+
+
+def _probed(settings: Settings, deadline: Deadline, progress: Callable[[str], None]) -> Snapshot:
+    """A model that cannot be tried does not cost the check of the install."""
+    timed = replace(settings, deadline=settings.deadline and deadline.remaining)
+    try:
+        return take_snapshot(timed, progress)
+    except InputError as error:
+        if settings.model is None:
+            raise
+        snapshot = _probed(replace(settings, model=None), deadline, progress)
+        return snapshot.with_gap(Gap("the model", str(error), required=True))
+
+
+def _unprobed(settings: Settings, program: ProgramFacts, why: str) -> Snapshot:
+    path = program.processes[0].executable or program.name
+    return Snapshot(
+        host.target_facts(Files(), "program", path, path),
+        request=settings.request,
+        environment=variables.recorded(variables.target_environment(settings)),
+        gaps=(Gap("ONNX Runtime", why, required=True),),
+    )
+
+
+def _program_wins(snapshot: Snapshot) -> Snapshot:
+    """A provider that the program got is not at fault for failing to load in a probe."""
+    assert snapshot.program is not None
+    sessions = snapshot.program.sessions
+    for run in snapshot.runs:
+        got = any(run.provider in (session.registered or ()) for session in sessions)
+        lost = any(run.provider in session.lost for session in sessions)
+        got = got and not lost and run.status in ("fallback", "unavailable")
+        if (got or has_more_than_probe(snapshot, run.provider)) and not run.canaries:
+            why = "the program got it, by some setup that a probe does not repeat; see "
+            why += "--preload" if got else "`ortdoctor check --env`"
+            rest = tuple(name for name in snapshot.required if name != run.provider) or (CPU,)
+            snapshot = replace(
+                snapshot.with_gap(Gap(f"that {providers.title(run.provider)} computes", why)),
+                request=replace(snapshot.request, require=rest),
+            )
+    return snapshot
+
+
+def _with_doubts(snapshot: Snapshot) -> Snapshot:
+    assert snapshot.program is not None
+    for provider in snapshot.program.demanded:
+        if obtained(snapshot, provider) is None:
+            what = f"that the program got {providers.title(provider)}"
+            why = why_unseen(snapshot, provider) or "its library was mapped, but not probed"
+            snapshot = snapshot.with_gap(Gap(what, why, True, provider))
+    return snapshot

@@ -1,0 +1,38 @@
+"""Questions about a snapshot that both collectors and rules ask."""
+
+from __future__ import annotations
+
+from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS, driver_library
+from ortdoctor.facts.snapshot.linking import Closure, Link
+from ortdoctor.facts.snapshot.model import ModelRun
+from ortdoctor.facts.snapshot.process import Crash
+from ortdoctor.facts.snapshot.root import Snapshot
+
+_OWN_FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS")
+
+
+def is_fault(crash: Crash | None) -> bool:
+    """As against a process that was told to end, or killed."""
+    if crash is None or crash.sent or crash.signal == "STATUS_CONTROL_C_EXIT":
+        return False
+    return crash.signal in _OWN_FAULTS or not crash.signal.lower().startswith("sig")
+
+
+def has_failed(run: ModelRun) -> bool:
+    return run.outcome.status in ("crash", "hang", "error")
+
+
+def has_passed(run: ModelRun) -> bool:
+    return run.outcome.status == "works"
+
+
+def nvidia_closures(snapshot: Snapshot) -> list[Closure]:
+    closures = snapshot.closures or ()
+    return [c for c in closures if c.role == "provider" and c.provider in NVIDIA_PROVIDERS]
+
+
+def driver_link(snapshot: Snapshot) -> Link | None:
+    """How the request for the driver's library ends; None where that was not worked out."""
+    name = driver_library(snapshot.target.platform.system)
+    links = [x for c in nvidia_closures(snapshot) for x in c.links if x.name.lower() == name]
+    return next((link for link in links if link.chosen), links[0] if links else None)

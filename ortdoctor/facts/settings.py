@@ -1,0 +1,33 @@
+"""What a check was told, checked and in one form."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import field
+
+from ortdoctor.facts.snapshot.target import Request
+from ortdoctor.support.record import record
+
+
+@record
+class ModelSettings:
+    path: str
+    inputs: str | None = None
+    dimensions: Mapping[str, int] = field(default_factory=dict)
+    rtol: float | None = None
+    atol: float | None = None
+    shrink: str | None = None
+
+
+@record
+class Settings:
+    """Everything that a check was told. Only `request` is stored in the snapshot."""
+
+    target: str | None = None
+    request: Request = field(default_factory=Request)
+    root: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    plugins: tuple[str, ...] = ()
+    probe_python: str | None = None
+    model: ModelSettings | None = None
+    deadline: float | None = None

@@ -1,0 +1,110 @@
+"""The user's own program, run once under watch. Its output and its arguments are not kept."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Literal
+
+from ortdoctor.facts.snapshot.process import Crash
+from ortdoctor.support.record import record
+
+# How surely a library that the program loaded was seen. "loads": each one was. "exits": each that
+# was still there when its process ended. "samples": even a whole process may have been missed.
+Coverage = Literal["loads", "exits", "samples"]
+
+
+@record
+class Binding:
+    """An input or output that was bound to a device other than the CPU."""
+
+    name: str
+    direction: Literal["input", "output"]
+    device: str
+    has_buffer: bool  # the program supplied the memory
+    error: str | None = None
+
+
+@record
+class UseAfterFork:
+    """What a forked child did with a session that its parent had created."""
+
+    pid: int
+    action: Literal["run", "release"]
+    returned: bool = False
+    error: str | None = None
+
+
+@record
+class WatchedSession:
+    pid: int
+    model: str | None = None  # None if it was given as bytes
+    asked: tuple[str, ...] = ()
+    registered: tuple[str, ...] | None = None  # None if its creation raised or never returned
+    # Those that differ from ORT's defaults, spelt as for --option.
+    options: Mapping[str, str] = field(default_factory=dict)
+    provider_options: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    overridden: Mapping[str, str] = field(default_factory=dict)  # what ORT used in their place
+    error: str | None = None  # what its creation raised
+    fallback_reason: str | None = None  # the error on which ORT's Python layer tried again
+    bindings: tuple[Binding, ...] = ()
+    after_fork: tuple[UseAfterFork, ...] = ()
+    allowed_cpus: tuple[int, ...] = ()  # recorded only with stray_cpus
+    stray_cpus: tuple[int, ...] = ()  # others, to which its threads pinned themselves
+
+    @property
+    def lost(self) -> tuple[str, ...]:
+        """The providers that it asked for and did not get."""
+        got = self.asked if self.registered is None else self.registered
+        return tuple(name for name in self.asked if name not in got)
+
+
+@record
+class WatchedProcess:
+    pid: int
+    executable: str | None = None
+    exit_code: int | None = None  # None if it crashed, lived on, or its end was not seen
+    crash: Crash | None = None  # set for any signal that ended it
+    libraries: tuple[str, ...] | None = None  # each that was seen mapped at some time
+    unloaded: tuple[str, ...] = ()  # those of ORT's own that were then seen to be gone
+    uses_ort: bool = False
+    sessions_watched: bool = False  # the Python watcher was at work in it
+    forked: bool = False  # and has run no other program since
+
+
+@record
+class Uncaught:
+    """An error from ORT that ended a Python."""
+
+    text: str
+    importing: str | None = None  # the module of ORT's whose import raised it
+
+
+@record
+class VersionLack:
+    """The loader's refusal of a library, where that ended a Python which had imported ORT."""
+
+    path: str
+    version: str  # which that file lacks
+    needed_by: str
+    better: str | None = None  # a copy that has it, on the RPATH of `needed_by`
+
+
+@record
+class ProgramFacts:
+    name: str = ""
+    exit_code: int = 0  # as a shell gives it: 128 + the signal for a crash
+    # The program itself first, then its descendants that used ORT or crashed.
+    processes: tuple[WatchedProcess, ...] = ()
+    sessions: tuple[WatchedSession, ...] = ()
+    demanded: tuple[str, ...] = ()  # by --require; the request has those that sessions asked for
+    # What register_custom_ops_library raised, by the library's path.
+    refused_custom_ops: Mapping[str, str] = field(default_factory=dict)
+    uncaught: Uncaught | None = None
+    version_lack: VersionLack | None = None
+    stopped_by_deadline: bool = False
+    incomplete: bool = False  # the watcher may have missed sessions; a gap says why
+    coverage: Coverage = "samples"
+
+    def process(self, pid: int) -> WatchedProcess:
+        return next((each for each in self.processes if each.pid == pid), WatchedProcess(pid))

@@ -1,0 +1,79 @@
+"""A Python environment."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ortdoctor.support.record import record
+
+
+@record
+class Distribution:
+    name: str  # normalised: lower case, with dashes
+    version: str
+    location: str  # the site-packages folder
+    installer: str | None = None
+
+
+@record
+class FileFault:
+    path: str
+    problem: Literal["missing", "size", "content"]
+    expected_size: int | None = None
+    size: int | None = None
+
+
+@record
+class OrtDistribution:
+    """A distribution that claims the `onnxruntime` folder, held against its RECORD."""
+
+    distribution: Distribution
+    faults: tuple[FileFault, ...] | None = None  # the first few, binaries first
+    fault_count: int = 0
+    owns_extension: bool | None = None  # whether the extension on disk is this one's
+    tags: tuple[str, ...] = ()  # the wheel's, such as cp311-cp311-manylinux_2_28_x86_64
+    required_by: tuple[str, ...] | None = None  # collected only where there are several ORTs
+
+
+@record
+class ImportCandidate:
+    """Something on sys.path that could answer `import onnxruntime`."""
+
+    path: str
+    kind: Literal["package", "module", "namespace"]
+    source: Literal["working folder", "PYTHONPATH", "site-packages", "other"]
+    extension: str | None = None  # ORT's compiled module, if this is ORT
+
+
+@record
+class Embedder:
+    """A package whose extension module links ORT's C library."""
+
+    package: str
+    module: str
+    library: str
+    lacks_library: bool
+    unmet: tuple[str, ...] = ()  # its requirements that are not installed
+
+
+@record
+class PythonFacts:
+    executable: str
+    version: str | None = None
+    prefix: str | None = None
+    kind: Literal["venv", "conda", "system"] = "system"
+    installer: Literal["pip", "uv", "conda"] = "pip"
+    conda_command: str = "conda"  # or mamba, or micromamba
+    has_pip: bool = True
+    externally_managed: bool = False
+    search_path: tuple[str, ...] = ()
+    candidates: tuple[ImportCandidate, ...] | None = None  # the one that wins comes first
+    ort: tuple[OrtDistribution, ...] | None = None
+    packages: tuple[Distribution, ...] = ()  # only those that bear on ORT: NumPy, NVIDIA's, torch
+    ort_seen_in: tuple[str, ...] = ()  # other environments that have ORT, where this one has none
+    lock_file: str | None = None  # of the project that holds this environment, if it pins ORT
+    hiding: tuple[str, ...] = ()  # the user's files that are named like standard modules
+    embedders: tuple[Embedder, ...] = ()  # collected only where there is no ORT
+
+    def package(self, name: str) -> Distribution | None:
+        return next((package for package in self.packages if package.name == name), None)

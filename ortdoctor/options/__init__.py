@@ -1,0 +1,1 @@
+"""What a check is told, from flags, from pyproject.toml or from Python."""

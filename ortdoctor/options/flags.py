@@ -1,0 +1,95 @@
+"""The one table of the flags that say what to check.
+
+The command line, the keys of `[tool.ortdoctor]` and the arguments of `ortdoctor.check` are all made
+from it. To add a flag, add a field here and use its value in `settings.py`.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+
+Names = str | Iterable[str]
+Pairs = str | Iterable[str] | Mapping[str, object]  # "KEY=VALUE" texts, or a mapping
+PathText = str | os.PathLike[str]
+
+# "names", "paths" and both kinds of pairs may be given several times.
+Kind = Literal["switch", "number", "path", "paths", "names", "pairs", "provider pairs"]
+
+
+class Flag(NamedTuple):
+    kind: Kind
+    help: str
+    metavar: str | None = None
+    opposite: str | None = None  # of a switch, so that a flag can undo what pyproject.toml sets
+    in_project: bool = True  # whether pyproject.toml may set it
+
+
+def _flag(kind: Kind, metavar: str, help: str, *, in_project: bool = True) -> Any:
+    return field(default=None, metadata={"flag": Flag(kind, help, metavar, None, in_project)})
+
+
+def _switch(opposite: str, help: str) -> Any:
+    return field(default=None, metadata={"flag": Flag("switch", help, opposite=opposite)})
+
+
+@dataclass(repr=False, eq=False)
+class Flags:
+    """The values as they were given. None means not given."""
+
+    target: PathText | None = None
+    _: KW_ONLY
+    require: Names | None = _flag(
+        "names", "PROVIDERS", "These must really execute, such as cuda,cpu."
+    )
+    no_device: bool | None = _switch("--device", "Judge the software alone, as in an image build.")
+    static: bool | None = _switch("--no-static", "Execute nothing from the target.")
+    root: PathText | None = _flag(
+        "path", "DIR", "Look inside an unpacked image or a mounted drive.", in_project=False
+    )
+    env: Pairs | None = _flag("pairs", "KEY=VALUE", "Set a variable for the target.")
+    model: PathText | None = _flag("path", "FILE", "Run this model as well.")
+    inputs: PathText | None = _flag(
+        "path", "FILE.npz", "The model's inputs; otherwise they are generated."
+    )
+    dim: Pairs | None = _flag("pairs", "NAME=N", "The size of a free dimension.")
+    rtol: float | None = _flag("number", "X", "Relative tolerance against the CPU.")
+    atol: float | None = _flag("number", "X", "Absolute tolerance against the CPU.")
+    shrink: PathText | None = _flag(
+        "path", "OUT.onnx", "Write the smallest model that fails the same way.", in_project=False
+    )
+    option: Pairs | None = _flag("pairs", "KEY=VALUE", "A session option or config entry.")
+    provider_option: Pairs | None = _flag(
+        "provider pairs", "[PROVIDER:]KEY=VALUE", "A provider option."
+    )
+    preload: Names | None = _flag(
+        "names", "MODULE", "Import this first; 'ort' calls preload_dlls()."
+    )
+    plugin: PathText | Iterable[PathText] | None = _flag(
+        "paths", "LIBRARY", "A plugin provider to register."
+    )
+    probe_python: PathText | None = _flag("path", "PYTHON", "A Python of the target's bitness.")
+    ignore: Names | None = _flag("names", "CODE", "Waive a finding; it is still listed.")
+    no_trials: bool | None = _switch("--trials", "Do not try any fix.")
+    timeout: float | None = _flag("number", "SECONDS", "For one probe. [default: 120]")
+    deadline: float | None = _flag("number", "SECONDS", "For the whole command.")
+
+
+# By argument name, such as no_device. The target is no flag, so it is not here.
+FLAGS: dict[str, Flag] = {
+    each.name: each.metadata["flag"] for each in fields(Flags) if each.metadata
+}
+
+
+def as_pairs(value: Pairs) -> list[str]:
+    """A list of "KEY=VALUE" texts, whichever way they were given."""
+    if isinstance(value, str):
+        return [value]
+    if not isinstance(value, Mapping):
+        return list(value)
+    pairs = []
+    for key, each in value.items():
+        pairs.append(f"{key}={str(each).lower() if isinstance(each, bool) else each}")
+    return pairs

@@ -1,0 +1,102 @@
+"""Settings from `[tool.ortdoctor]`. A file that does not name us is not even parsed."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import sys
+from collections.abc import Container, Mapping
+from typing import Any
+
+from ortdoctor.facts.settings import Settings
+from ortdoctor.options.settings import make_settings
+from ortdoctor.support.errors import InputError
+
+LARGEST_FILE = 1 << 20
+
+
+class Project:
+    """`values` are named as the arguments of `make_settings`, or as an output flag."""
+
+    def __init__(self, path: str | None = None, values: Mapping[str, Any] | None = None) -> None:
+        self.path, self.values = path, values or {}
+
+    def settings(self, given: Mapping[str, Any], usable: Container[str]) -> Settings:
+        """What was given wins; the file fills in the rest of the `usable` names."""
+        stored = {name: value for name, value in self.values.items() if name in usable}
+        if not stored:
+            return make_settings(**given)
+        from ortdoctor.options.project_table import merged
+
+        try:
+            return make_settings(**merged(stored, given))
+        except InputError as error:
+            raise InputError(f"{error} (with the settings in {self.path})") from None
+
+
+def read_project(path: str) -> Project:
+    """A file that the user named, which must have the table."""
+    project = _read(os.path.abspath(path))
+    if project is None:
+        raise InputError(f"{path} has no [tool.ortdoctor] table")
+    return project
+
+
+def find_project(start: str = os.curdir) -> Project:
+    """The nearest one in this folder or above it, within the same repository."""
+    try:
+        folder = start = os.path.abspath(start)
+    except OSError:  # the working folder has been removed
+        return Project()
+    while True:
+        path = os.path.join(folder, "pyproject.toml")
+        is_there = os.path.isfile(path) and (folder == start or os.access(path, os.R_OK))
+        if is_there and (project := _read(path)):
+            if folder != start:
+                _refuse_a_strangers(path, start)
+            return project
+        parent = os.path.dirname(folder)
+        if parent == folder or os.path.exists(os.path.join(folder, ".git")):
+            return Project()
+        folder = parent
+
+
+def _refuse_a_strangers(path: str, start: str) -> None:
+    """Settings name programs to run, and anyone can leave a file in /tmp."""
+    if sys.platform == "win32":
+        return
+    if os.stat(path).st_uid not in (0, os.geteuid(), os.stat(start).st_uid):
+        raise InputError(
+            f"{path} has settings for ortdoctor, but belongs to another user. "
+            "Name it with --config, or pass it over with --no-config"
+        )
+
+
+def _read(path: str) -> Project | None:
+    try:
+        with open(path, "rb") as stream:
+            data = stream.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    if len(data) > LARGEST_FILE:
+        raise InputError(f"{path} is over {LARGEST_FILE >> 20} MB, too large for settings")
+    if b"ortdoctor" not in data.replace(b"\0", b""):
+        return None
+    from ortdoctor.options.project_table import read_table
+
+    values = read_table(_decoded(data, path), path)
+    return None if values is None else Project(path, values)
+
+
+def _decoded(data: bytes, path: str) -> str:
+    """TOML is UTF-8 by its rules, but Windows PowerShell and Notepad write more than that."""
+    encoding = "utf-8-sig"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in data[:2]:
+        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8. Save it as that") from None

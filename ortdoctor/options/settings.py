@@ -1,0 +1,145 @@
+"""Checks the values of the flags, and puts them in one form."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any
+
+from ortdoctor.facts.catalog.session_options import ATTRIBUTES
+from ortdoctor.facts.settings import ModelSettings, Settings
+from ortdoctor.facts.snapshot.target import Request, Scope
+from ortdoctor.options.flags import Flags, Names, Pairs, PathText, as_pairs
+from ortdoctor.support.errors import InputError
+
+_LONGEST_WAIT = 7 * 24 * 3600
+
+
+def make_settings(target: PathText | None = None, **values: Any) -> Settings:
+    """The arguments are the fields of `Flags`."""
+    given = Flags(target, **values)
+    _check_numbers(given)
+    scope = _scope(given)
+    model = _model(given, scope)
+    request = Request(
+        scope=scope,
+        no_device=bool(given.no_device) or given.root is not None,
+        require=_names("--require", given.require),
+        ignore=_codes(given.ignore),
+        preload=_names("--preload", given.preload),
+        options=_session_options(given.option),
+        provider_options=_provider_options(given.provider_option),
+        trials=not given.no_trials,
+        timeout=given.timeout or Request.timeout,
+    )
+    plugins = [given.plugin] if isinstance(given.plugin, (str, os.PathLike)) else given.plugin
+    return Settings(
+        target=_path("the target", target),
+        request=request,
+        root=_path("--root", given.root),
+        environment=_pairs("--env", given.env),
+        plugins=tuple(os.fspath(each) for each in plugins or ()),
+        probe_python=_path("--probe-python", given.probe_python),
+        model=model,
+        deadline=given.deadline,
+    )
+
+
+def _scope(given: Flags) -> Scope:
+    if given.static or given.root:
+        return "static"
+    return "no-device" if given.no_device else "full"
+
+
+def _check_numbers(given: Flags) -> None:
+    for name, seconds in (("--timeout", given.timeout), ("--deadline", given.deadline)):
+        if seconds is not None and not 0 < seconds < _LONGEST_WAIT:
+            raise InputError(f"{name} must be a number of seconds above 0 and under a week")
+    for name, tolerance in (("--rtol", given.rtol), ("--atol", given.atol)):
+        if tolerance is not None and not 0 <= tolerance < math.inf:
+            raise InputError(f"{name} must be 0 or more")
+
+
+def _model(given: Flags, scope: Scope) -> ModelSettings | None:
+    if given.model is None:
+        for value in (given.inputs, given.dim, given.rtol, given.atol, given.shrink):
+            if value not in (None, ()):
+                raise InputError("--inputs, --dim, --rtol, --atol and --shrink go with --model")
+        return None
+    if scope == "static":
+        raise InputError("--model runs the model, which --static and --root rule out")
+    return ModelSettings(
+        os.fspath(given.model),
+        _path("--inputs", given.inputs),
+        _dimensions(given.dim),
+        given.rtol,
+        given.atol,
+        _path("--shrink", given.shrink),
+    )
+
+
+def _path(flag: str, path: PathText | None) -> str | None:
+    if path == "":  # most likely a shell variable that is not set
+        raise InputError(f"{flag} is an empty path")
+    return None if path is None else os.fspath(path)
+
+
+def _names(flag: str, values: Names | None) -> tuple[str, ...]:
+    names: list[str] = []
+    for value in [values] if isinstance(values, str) else values or ():
+        listed = [name.strip() for name in value.split(",") if name.strip()]
+        if not listed:
+            raise InputError(f"{flag} needs a name")
+        names += listed
+    return tuple(dict.fromkeys(names))
+
+
+def _codes(values: Names | None) -> tuple[str, ...]:
+    names = _names("--ignore", values)
+    if not names:
+        return ()
+    from ortdoctor.diagnose.registry import find_code
+
+    return tuple(find_code(name).name for name in names)
+
+
+def _pairs(flag: str, values: Pairs | None) -> dict[str, str]:
+    pairs = {}
+    for text in as_pairs(() if values is None else values):
+        key, equals, value = text.partition("=")
+        if not (key and equals) or "\0" in text:
+            raise InputError(f"{flag} {text}: expected KEY=VALUE")
+        pairs[key] = value
+    return pairs
+
+
+def _session_options(values: Pairs | None) -> dict[str, str]:
+    options = _pairs("--option", values)
+    for key, value in options.items():
+        # ORT takes any config entry without a word, so a misspelt attribute would pass as one.
+        if key not in ATTRIBUTES and "." not in key:
+            raise InputError(
+                f"--option {key} is neither a config entry, such as session.use_env_allocators, "
+                f"nor one of {', '.join(ATTRIBUTES)}"
+            )
+        try:
+            ATTRIBUTES.get(key, str)(value)
+        except ValueError as error:
+            raise InputError(f"--option {key}: {error}") from None
+    return options
+
+
+def _provider_options(values: Pairs | None) -> dict[str, dict[str, str]]:
+    options: dict[str, dict[str, str]] = {}
+    for name, value in _pairs("--provider-option", values).items():
+        provider, _, key = name.rpartition(":")
+        options.setdefault(provider, {})[key] = value
+    return options
+
+
+def _dimensions(values: Pairs | None) -> dict[str, int]:
+    sizes = _pairs("--dim", values)
+    for name, size in sizes.items():
+        if not (size.isascii() and size.isdecimal() and len(size) < 12):
+            raise InputError(f"--dim {name}={size}: the size must be a whole number")
+    return {name: int(size) for name, size in sizes.items()}

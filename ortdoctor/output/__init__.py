@@ -1,0 +1,1 @@
+"""What is written: a file for each format, bundles, and redaction."""

@@ -1,0 +1,142 @@
+"""The report as one page that needs no script and no network."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import html
+from collections.abc import Iterable, Iterator
+
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.report import Finding, Fix, Report
+from ortdoctor.facts.snapshot.linking import Closure, Link
+from ortdoctor.output import wording
+from ortdoctor.output.html_style import STYLE_SHEET
+from ortdoctor.output.safe import plain
+from ortdoctor.output.sections import subject_sections
+from ortdoctor.output.sections.inventory import inventory
+from ortdoctor.output.style import Style
+from ortdoctor.output.tree import Tree
+from ortdoctor.support.paths import base_name
+from ortdoctor.system.loader.links import failed
+
+_MARK_CLASSES = {"ok": "pass", "FAIL": "fail", "-": "quiet"}
+_SEVERITY_CLASSES = {"error": "fail", "warning": "unknown", "note": "note"}
+_DEEPEST_TREE = 50
+
+
+def render(report: Report, style: Style) -> str:
+    digest = base64.b64encode(hashlib.sha256(STYLE_SHEET.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
+    lines = [
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        _tag("title", f"ortdoctor: {wording.one_line(report)}"),
+        f"<style>{STYLE_SHEET}</style></head><body><main>",
+        *_body(report),
+        "</main></body></html>",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _body(report: Report) -> Iterator[str]:
+    snapshot = report.snapshot
+    verdict, _, cause = wording.one_line(report).partition(": ")
+    scope = "" if report.scope == "full" else f" ({report.scope})"
+    yield f'<header class="card {report.verdict}">'
+    yield f"<h1>{_tag('span', verdict + scope, 'badge')} {_text(cause)}</h1>"
+    yield _tag("p", wording.headline(snapshot), "quiet") + "</header>"
+    yield from _provider_table(report)
+    yield from map(_lines, subject_sections(report))
+    cards = (line for finding in report.findings for line in _finding(finding))
+    yield from _section("Findings", cards)
+    gaps = (_tag("p", f"{gap.what}: {gap.why}") for gap in report.not_checked)
+    yield from _section("Not checked", gaps)
+    yield from _section("Dependencies", (_closure(report, c) for c in snapshot.closures or ()))
+    folds = (_fold(_text(title), _lines(lines)) for title, lines in inventory(snapshot))
+    yield from _section("Inventory", folds)
+
+
+def _section(title: str, parts: Iterable[str]) -> list[str]:
+    body = list(parts)
+    return [f"<section><h2>{title}</h2>", *body, "</section>"] if body else []
+
+
+def _provider_table(report: Report) -> Iterator[str]:
+    yield "<table><thead><tr><th>Provider</th><th>Result</th><th>What happened</th></tr></thead>"
+    for result in report.providers:
+        mark = wording.provider_mark(result)
+        yield f'<tr class="{_MARK_CLASSES[mark]}">{_tag("td", providers.title(result.name))}'
+        yield _tag("td", mark, "mark")
+        yield _tag("td", wording.provider_outcome(report, result)) + "</tr>"
+    yield "</table>"
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    yield f'<article class="card {_SEVERITY_CLASSES[finding.severity]}">'
+    label = _tag("span", f"{finding.severity}[{finding.code}]", "mark")
+    yield f'<p class="label">{label} {_tag("span", wording.finding_tags(finding), "quiet")}</p>'
+    yield _tag("h3", wording.finding_summary(finding))
+    if evidence := (*wording.finding_context(finding), *finding.evidence):
+        yield f"<ul>{''.join(_tag('li', line) for line in evidence)}</ul>"
+    for index, fix in enumerate(wording.recommended(finding)):
+        yield from _fix(fix, "Or" if index else "Fix")
+    for fix in finding.fixes:
+        if fix.tried == "failed":
+            yield _tag("p", f"Tried, and no help: {fix.summary}", "quiet")
+    yield "</article>"
+
+
+def _fix(fix: Fix, label: str) -> Iterator[str]:
+    tried = _tag("span", f"({wording.TRIED[fix.tried]})", "quiet")
+    yield f"<p><b>{label}:</b> {_text(fix.summary)} {tried}</p>"
+    if fix.command and fix.cmd_command and fix.cmd_command != fix.command:
+        yield _tag("p", "PowerShell", "label") + _lines([fix.command])
+        yield _tag("p", "cmd", "label") + _lines([fix.cmd_command])
+    elif fix.command:
+        yield _lines([fix.command])
+    if fix.code:
+        yield _lines(fix.code.splitlines())
+
+
+def _closure(report: Report, closure: Closure) -> str:
+    """The way to a broken link is unfolded, unless it is for a provider that nobody needs."""
+    tree = Tree(closure, verbose=False)
+
+    def branches(parent: Link | None, depth: int) -> tuple[str, bool]:
+        items, any_broken = [], False
+        for link in tree.below(parent) if depth < _DEEPEST_TREE else ():
+            inner, broken_below = branches(link, depth + 1)
+            broken = failed(link, closure)
+            head = _tag("code", tree.headline(link), "broken" if broken else "")
+            body = "".join(_tag("p", line, "quiet") for line in tree.details(link)) + inner
+            items.append(f"<li>{_fold(head, body, broken or broken_below) if body else head}</li>")
+            any_broken = any_broken or broken or broken_below
+        return f'<ul class="tree">{"".join(items)}</ul>' if items else "", any_broken
+
+    body, broken = branches(None, 0)
+    root = closure.binaries.get(closure.root)
+    damage = _tag("p", f"UNUSABLE: {root.damage}", "broken") if root and root.damage else ""
+    matters = closure.provider in (None, *report.snapshot.required)
+    broken = broken or bool(damage)
+    state = _tag("span", "broken", "broken" if matters else "quiet") if broken else ""
+    body = _tag("p", closure.root, "quiet") + damage + body
+    return _fold(f"{_text(base_name(closure.root))} {state}", body, broken and matters)
+
+
+def _fold(summary: str, body: str, unfolded: bool = False) -> str:
+    return f"<details{' open' * unfolded}><summary>{summary}</summary>{body}</details>"
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "<pre>" + "\n".join(map(_text, lines)) + "</pre>"
+
+
+def _tag(name: str, text: str, kind: str = "") -> str:
+    attribute = f' class="{kind}"' if kind else ""
+    return f"<{name}{attribute}>{_text(text)}</{name}>"
+
+
+def _text(text: str) -> str:
+    return html.escape(plain(text))

@@ -1,0 +1,104 @@
+"""The report as JUnit XML. It has a failure only for `fail`, and neither kind for `pass`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.report import Finding, ProviderResult, Report
+from ortdoctor.output import text, wording
+from ortdoctor.output.safe import plain
+from ortdoctor.output.style import Style
+
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render(report: Report, style: Style) -> str:
+    """All ASCII, so that no shell's redirection can spoil it."""
+    cases = [
+        *(_provider_case(report, result) for result in report.providers),
+        _install_case(report),
+        *_gap_cases(report),
+    ]
+    totals = {"name": "ortdoctor", "tests": str(len(cases))}
+    for attribute, tag in _COUNTED.items():
+        totals[attribute] = str(sum(case.find(tag) is not None for case in cases))
+    totals["time"] = f"{sum(float(case.attrib['time']) for case in cases):.3f}"
+
+    suites = Element("testsuites", {k: v for k, v in totals.items() if k != "skipped"})
+    suite = SubElement(suites, "testsuite", totals)
+    properties = SubElement(suite, "properties")
+    for name, value in (
+        ("verdict", report.verdict),
+        ("scope", report.scope),
+        ("target", wording.headline(report.snapshot)),
+    ):
+        SubElement(properties, "property", name=name, value=plain(value))
+    suite.extend(cases)
+    whole = text.render(report, Style(style.verbose))
+    SubElement(suite, "system-out").text = _block(whole.split("\n"))
+    indent(suites)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(suites, "us-ascii").decode()}\n'
+
+
+def _provider_case(report: Report, result: ProviderResult) -> Element:
+    run = report.snapshot.run_of(result.name)
+    case = _case("providers", result.name, run.child.seconds if run else 0)
+    outcome = f"{providers.title(result.name)}: {wording.provider_outcome(report, result)}"
+    findings = [each for each in report.findings if _concerns(each, result)]
+    if _has_failed(result):
+        cause = next((each for each in findings if each.severity == "error"), None)
+        message = f"{outcome}: {cause.summary} [{cause.code}]" if cause else outcome
+        _add(case, "failure", message, findings, type=result.status)
+    elif result.status != "works":
+        _add(case, "skipped", outcome, findings)
+    return case
+
+
+def _install_case(report: Report) -> Element:
+    """Holds the errors that no failed provider shows. It is always there, for a CI's history."""
+    case = _case("findings", "no other error")
+    failed = list(filter(_has_failed, report.providers))
+    errors = [
+        finding
+        for finding in report.findings
+        if finding.severity == "error"
+        and not finding.waived
+        and not any(_concerns(finding, result) for result in failed)
+    ]
+    if errors:
+        first = errors[0]
+        _add(case, "failure", f"{first.summary} [{first.code}]", errors, type=first.code)
+    return case
+
+
+def _gap_cases(report: Report) -> Iterator[Element]:
+    for gap in report.not_checked:
+        case = _case("not-checked", gap.what)
+        _add(case, "error" if gap.required else "skipped", f"not checked: {gap.why}", ())
+        yield case
+
+
+def _has_failed(result: ProviderResult) -> bool:
+    return wording.provider_mark(result) == "FAIL"
+
+
+def _concerns(finding: Finding, result: ProviderResult) -> bool:
+    return finding.subject == "install" and finding.provider in (None, result.name)
+
+
+def _case(group: str, name: str, seconds: float = 0) -> Element:
+    return Element(
+        "testcase", classname=f"ortdoctor.{group}", name=plain(name), time=f"{seconds:.3f}"
+    )
+
+
+def _add(case: Element, tag: str, message: str, findings: Iterable[Finding], **more: str) -> None:
+    """The message is repeated in the body, which is all that GitLab shows."""
+    details = (line for each in findings for line in ("", *text.finding_lines(each, Style())))
+    SubElement(case, tag, more, message=plain(message)).text = _block((message, *details))
+
+
+def _block(lines: Iterable[str]) -> str:
+    return "\n".join(map(plain, lines))

@@ -1,0 +1,23 @@
+"""What every format for people shows between the providers and the findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.facts.report import Report
+
+
+def subject_sections(report: Report) -> Iterator[list[str]]:
+    """Blocks of lines that are not yet plain."""
+    if report.snapshot.native:
+        from ortdoctor.output.sections.native import native_lines
+
+        yield native_lines(report.snapshot)
+    if report.snapshot.model:
+        from ortdoctor.output.sections.model import model_lines
+
+        yield model_lines(report)
+    if report.snapshot.program:
+        from ortdoctor.output.sections.program import program_lines
+
+        yield program_lines(report)

@@ -1,0 +1,71 @@
+"""What is installed and what was loaded, as titled lists of lines. The lines are not yet plain."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.common.phrases import crash_stack
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.snapshot.linking import Closure
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.runs import ProviderRun
+from ortdoctor.output.sections.gpu import gpu_lines
+from ortdoctor.output.sections.windows import windows_lines
+from ortdoctor.support.paths import base_name
+
+
+def inventory(snapshot: Snapshot) -> list[tuple[str, list[str]]]:
+    sections = [
+        ("System", list(_system(snapshot))),
+        ("Packages", list(_packages(snapshot))),
+        ("NVIDIA", gpu_lines(snapshot)),
+        ("Windows", windows_lines(snapshot)),
+        ("Variables", [f"{key}={value}" for key, value in (snapshot.environment or {}).items()]),
+        *((f"Loaded for {base_name(c.root)}", _libraries(c)) for c in snapshot.closures or ()),
+        *((f"{providers.title(run.provider)} probe", list(_probe(run))) for run in snapshot.runs),
+    ]
+    return [(title, lines) for title, lines in sections if lines]
+
+
+def _system(snapshot: Snapshot) -> Iterator[str]:
+    platform, python = snapshot.target.platform, snapshot.python
+    libc = " ".join(filter(None, (platform.libc, platform.libc_version)))
+    bits = f"{platform.bits}-bit" if platform.bits else None
+    yield ", ".join(
+        filter(None, (platform.release or platform.system, platform.machine, bits, libc))
+    )
+    if python:
+        yield f"Python {python.version} ({python.kind}, {python.installer}): {python.executable}"
+    if snapshot.runtime:
+        yield f"ORT {snapshot.ort_version or 'of unknown version'}: {snapshot.runtime.binary}"
+        for plugin in snapshot.runtime.plugins:
+            yield f"plugin: {plugin.library}"
+    yield f"ortdoctor {snapshot.doctor_version}"
+
+
+def _packages(snapshot: Snapshot) -> Iterator[str]:
+    for package in snapshot.python.packages if snapshot.python else ():
+        yield f"{package.name} {package.version}"
+
+
+def _libraries(closure: Closure) -> list[str]:
+    lines = {}
+    for link in closure.links:
+        if link.chosen is None:
+            lines[link.name] = f"{link.name}: {link.state.replace('-', ' ')}"
+        elif link.chosen.rule not in ("already loaded", "path", "API set"):
+            lines[link.name] = f"{link.name} => {link.chosen.path} ({link.chosen.rule})"
+    return list(lines.values())
+
+
+def _probe(run: ProviderRun) -> Iterator[str]:
+    yield f"{run.status} in {run.child.seconds:.2f} s"
+    yield from run.devices or ()
+    for canary in run.canaries:
+        where = ", ".join(map(providers.title, canary.nodes or ())) or "an unknown provider"
+        verdict = "correct" if canary.correct else "WRONG"
+        yield f"{canary.name} on {where}: {verdict}, largest error {canary.largest_error}"
+    if run.child.crash:
+        yield from crash_stack(run.child.crash.frames, most=None)
+    for line in run.said.splitlines()[-20:]:
+        yield f"| {line}"

@@ -1,0 +1,89 @@
+"""What was seen of the user's program."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.common.phrases import shortened
+from ortdoctor.diagnose.rules.program.queries import (
+    death,
+    failed_to_load,
+    loaded_providers,
+    local,
+    titles,
+)
+from ortdoctor.facts.queries import is_fault
+from ortdoctor.facts.report import Report
+from ortdoctor.facts.snapshot.program import ProgramFacts, WatchedSession
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.paths import base_name
+
+MOST_LINES = 10
+
+
+def program_lines(report: Report) -> list[str]:
+    program = report.snapshot.program
+    if program is None:
+        return []
+    counts = Counter(_details(report.snapshot, program))
+    lines = [f"  {line}" + f" ({count} times)" * (count > 1) for line, count in counts.items()]
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES - 1 :] = [f"  and {len(lines) - MOST_LINES + 1} more, in the JSON report"]
+    if report.verdict == "pass" and _has_failed(program):
+        lines.append(f"  {_advice(report, program)}")
+    return [f"{program.name} {_ending(program)}", *lines]
+
+
+def _has_failed(program: ProgramFacts) -> bool:
+    """As against one that was told to end."""
+    crash = program.processes[0].crash if program.processes else None
+    return is_fault(crash) if crash else bool(program.exit_code)
+
+
+def _advice(report: Report, program: ProgramFacts) -> str:
+    broken = [x.name for x in report.providers if x.status not in ("works", "not-checked")]
+    if broken and not program.sessions:
+        return f"its sessions were not seen; it may have asked for what fails: {titles(broken)}"
+    return "no fault of ORT's was found that explains this; see the program's output"
+
+
+def _ending(program: ProgramFacts) -> str:
+    crash = program.processes[0].crash if program.processes else None
+    if program.stopped_by_deadline:
+        return "was still running at the deadline, and was killed"
+    if crash:
+        return f"died with {death(crash)}" if is_fault(crash) else f"was ended by {crash.signal}"
+    return f"exited with {program.exit_code}"
+
+
+def _details(snapshot: Snapshot, program: ProgramFacts) -> Iterator[str]:
+    for process in program.processes[1:]:
+        if process.crash and is_fault(process.crash):
+            name = base_name(process.executable or "?")
+            yield f"its child {name} died with {death(process.crash)}"
+    for session in program.sessions:
+        model = shortened(snapshot, session.model) if session.model else "a model given as bytes"
+        yield f"{model}: {_outcome(session)}"
+    for process in program.processes:
+        if process.uses_ort and not process.sessions_watched:
+            name, tried = base_name(process.executable or "?"), loaded_providers(process)
+            failed = [each for each in tried if failed_to_load(snapshot, process, each)]
+            got = [each for each in tried if each not in failed]
+            yield f"{name} loaded ORT" + f" and {titles(got)}; placement not seen" * bool(got)
+            if failed:
+                yield f"{name} tried to load {titles(failed)}"
+
+
+def _outcome(session: WatchedSession) -> str:
+    asked = f"asked for {titles(session.asked)}; " if session.asked else ""
+    if session.registered is None:
+        failure = (
+            f"raised {session.error[:200]}"
+            if session.error
+            else "had not returned when its process ended"
+        )
+        return f"{asked}creating the session {failure}"
+    if accelerators := local(session.registered):
+        return f"{asked * bool(session.lost)}{titles(accelerators)} registered, placement not seen"
+    return f"{asked * bool(session.lost)}on the CPU"

@@ -1,0 +1,1 @@
+"""Files, binaries, loaders and processes, as each operating system has them."""

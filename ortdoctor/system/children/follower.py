@@ -1,0 +1,220 @@
+"""Waits for a child on a thread of its own and, where ptrace is permitted, sees where it dies."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ortdoctor.facts.snapshot.process import Crash, Frame
+from ortdoctor.system.children.blame import FAULTS, bare_crash, blamed_module, signal_name
+from ortdoctor.system.linux.process import procfs
+
+if TYPE_CHECKING:
+    from ortdoctor.system.linux.process.ptrace import SignalInfo
+
+if sys.platform == "win32":
+    raise ImportError("not for Windows")
+
+_JOB_CONTROL = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+
+
+class _Ending(threading.Event):
+    """With no thread to set it, whoever asks has to `poll` the child."""
+
+    poll: Callable[[], None] | None = None
+
+    def is_set(self) -> bool:
+        if self.poll and not super().is_set():
+            self.poll()
+        return super().is_set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if self.poll is None:
+            return super().wait(timeout)
+        start = time.monotonic()
+        while not self.is_set() and (timeout is None or time.monotonic() - start < timeout):
+            time.sleep(0.005)
+        return self.is_set()
+
+
+class Follower(threading.Thread):
+    """ptrace binds a child to one thread, and lets go of all its descendants when that ends."""
+
+    def __init__(
+        self, pid: int, *, threads: bool, stacks: bool, disposable: bool, attach: bool = True
+    ) -> None:
+        """A disposable child and its descendants are killed when this thread, or the doctor, ends.
+
+        Following `threads` stops the child twice for each one that it starts.
+        """
+        super().__init__(daemon=True)
+        self.pid = pid
+        self.attached = self.follows_children = False
+        self.ready = threading.Event()  # set once it is known whether ptrace is permitted
+        self.ended = _Ending()
+        self.exit_code: int | None = None  # negative for a signal
+        self.crashes: dict[int, Crash] = {}  # by process
+        self.stopped_at: tuple[Frame, ...] = ()
+        self._threads, self._stacks, self._disposable = threads, stacks, disposable
+        self._attach = attach and sys.platform == "linux"
+        self._handled: dict[int, tuple[int, SignalInfo, tuple[int, ...]]] = {}
+        self._wanted: int | None = None
+
+    def start(self) -> None:
+        try:
+            super().start()
+        except RuntimeError:  # the system refuses threads, which is a fault worth diagnosing
+            self.ended.poll = self._poll
+            self.ready.set()
+
+    def _poll(self) -> None:
+        with suppress(ChildProcessError):
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            if pid == 0:
+                return
+            self.exit_code = os.waitstatus_to_exitcode(status)
+            self.finished(self.pid, self.exit_code)
+        self.ended.set()
+
+    def run(self) -> None:
+        try:
+            with suppress(ImportError, OSError, AttributeError):  # a Python without ctypes
+                self.attached = self._attach and self._seize()
+            self.ready.set()
+            with suppress(ChildProcessError):  # our host ignores SIGCHLD, so the status is lost
+                status = self._follow() if self.attached else os.waitpid(self.pid, 0)[1]
+                self.exit_code = os.waitstatus_to_exitcode(status)
+                self.finished(self.pid, self.exit_code)
+        finally:
+            self.ready.set()
+            self.ended.set()
+
+    def take_stack_and_kill(self, pid: int) -> None:
+        """Sets `stopped_at` to the stack of that process's main thread, before `ended`."""
+        self._wanted = pid
+        with suppress(OSError):
+            os.kill(pid, signal.SIGSTOP)
+
+    def paused(self, thread: int, new_program: bool) -> None:
+        """Called while a thread is stopped: at its start or exit, a fork, or a new program."""
+
+    def steps(self, thread: int) -> bool:
+        """Whether the thread is to stop when it next enters or leaves a system call."""
+        return False
+
+    def stepped(self, thread: int) -> None:
+        """Called while it is stopped there."""
+
+    def signalled(self, thread: int, number: int) -> None:
+        """Called while a thread is stopped with a signal that it is about to get."""
+
+    def lets_go(self, pid: int) -> bool:
+        """Whether a process that has just begun a new program is to be followed no further."""
+        return False
+
+    def finished(self, thread: int, exit_code: int) -> None:
+        """Called when a thread or a process that was followed has ended."""
+
+    def _seize(self) -> bool:
+        from ortdoctor.system.linux.process import ptrace
+
+        options = ptrace.REPORT_EXEC | ptrace.MARK_SYSTEM_CALLS
+        self.follows_children = not _needs_setuid_helper()
+        options |= ptrace.FOLLOW_FORKS if self.follows_children else 0
+        options |= ptrace.FOLLOW_THREADS if self._threads else 0
+        options |= ptrace.KILL_WITH_TRACER if self._disposable else ptrace.REPORT_EXIT
+        return ptrace.seize(self.pid, options)
+
+    def _follow(self) -> int:
+        from ortdoctor.system.linux.process import ptrace
+
+        flags = ptrace.WAIT_FOR_OWN_TRACEES
+        while True:
+            thread, status = os.waitpid(-1, flags)
+            if not os.WIFSTOPPED(status):
+                if thread == self.pid:
+                    return status
+                self._handled.pop(thread, None)
+                self.finished(thread, os.waitstatus_to_exitcode(status))
+                continue
+            number, event = os.WSTOPSIG(status), status >> 16
+            is_signal = not event and number != ptrace.SYSTEM_CALL
+            if thread == self._wanted:
+                self.stopped_at = self._stack(thread, ptrace.registers(thread))
+                self._kill()
+            elif number == ptrace.SYSTEM_CALL:
+                self.stepped(thread)
+            elif event:
+                self.paused(thread, new_program=event == ptrace.EVENT_EXEC)
+                if event == ptrace.EVENT_EXEC and self.lets_go(thread):
+                    ptrace.detach(thread)
+                    if thread == self.pid:  # untraced, it is the child of another thread of ours
+                        flags = ptrace.WAIT_FOR_ALL
+                    continue
+            elif number in FAULTS:
+                self._examine(thread, number, ptrace.signal_info(thread), ptrace.registers(thread))
+            if is_signal:
+                self.signalled(thread, number)
+            if event == ptrace.EVENT_STOP and number in _JOB_CONTROL:
+                ptrace.leave_stopped(thread)
+            else:
+                ptrace.resume(thread, number if is_signal else 0, to_next_call=self.steps(thread))
+
+    def _examine(self, thread: int, number: int, info: SignalInfo, words: tuple[int, ...]) -> None:
+        status = procfs.status(thread)
+        if not status:
+            return
+        if (int(status[b"SigCgt"], 16) | int(status[b"SigIgn"], 16)) >> (number - 1) & 1:
+            # A JVM handles faults all day, so only the registers are kept, in case it gives up.
+            self._handled[thread] = number, info, words
+            return
+        process = int(status[b"Tgid"])
+        frames = self._stack(thread, words)
+        if thread in self._handled and info.sender == process:
+            # A handler that raises the signal again, or aborts, is not where the fault was.
+            first_number, first_info, first_words = self._handled[thread]
+            first_frames = self._stack(thread, first_words)
+            if first_number == number or (first_frames and first_frames[0] in frames):
+                frames, info = first_frames, first_info
+        sent = info.sender not in (None, process, int(status.get(b"NStgid", b"-1").split()[-1]))
+        module = None if sent else blamed_module(frames)
+        if number == signal.SIGBUS and info.fault_address and frames:
+            from ortdoctor.system.linux.process.stack import file_at
+
+            module = file_at(thread, info.fault_address) or module  # a file that was cut short
+        source = "ptrace" if frames else None
+        crash = Crash(signal_name(number), module, frames, number, info.fault_address, source, sent)
+        self.crashes.setdefault(process, crash)
+        if self._disposable and process == self.pid:
+            self._kill()  # no core file is written, whatever the limits are
+
+    def _stack(self, thread: int, words: tuple[int, ...]) -> tuple[Frame, ...]:
+        if not (self._stacks and procfs.available()):
+            return ()
+        from ortdoctor.system.linux.process.stack import read_stack
+
+        return read_stack(thread, words)
+
+    def _kill(self) -> None:
+        with suppress(OSError):
+            os.kill(self.pid, signal.SIGKILL)
+
+    def crash_of(self, pid: int) -> Crash | None:
+        """How that process, or else the child itself, was killed by a signal."""
+        code = self.exit_code or 0
+        return self.crashes.get(pid) or (bare_crash(-code) if code < 0 else None)
+
+
+def _needs_setuid_helper() -> bool:
+    """The NVIDIA driver has a setuid program create its device files, which fails if traced."""
+    return (
+        os.geteuid() != 0
+        and os.path.exists("/usr/bin/nvidia-modprobe")
+        and not os.path.exists("/dev/nvidia-uvm")
+    )

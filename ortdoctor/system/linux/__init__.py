@@ -1,0 +1,1 @@
+"""Linux: its loader and its processes."""

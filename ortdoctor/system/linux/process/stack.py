@@ -1,0 +1,83 @@
+"""The native stack of a thread that ptrace has stopped."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from ortdoctor.facts.snapshot.process import Frame
+from ortdoctor.system.children.blame import MOST_FRAMES
+from ortdoctor.system.linux.process.memory import Memory, Unreadable
+from ortdoctor.system.linux.process.unwind import Function, Registers
+
+if sys.platform == "win32":
+    raise ImportError("not for Windows")
+
+
+class _Machine(NamedTuple):
+    words: int  # in user_regs_struct, which also tells a 32-bit process apart
+    counter: int  # the word that holds the program counter
+    layout: Sequence[int]  # the word of each DWARF register
+    stack_pointer: int
+    link_register: int | None
+
+
+_MACHINES = {
+    "x86_64": _Machine(27, 16, (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0), 7, None),
+    "aarch64": _Machine(34, 32, range(32), 31, 30),
+}
+_ADDRESS_BITS = (1 << 48) - 1  # ARM signs return addresses in the bits above
+
+
+def read_stack(thread: int, words: Sequence[int]) -> tuple[Frame, ...]:
+    """`words` are the thread's registers. Empty where the stack cannot be read."""
+    machine = _MACHINES.get(os.uname().machine)
+    if machine is None or len(words) != machine.words:
+        return ()
+    frames: list[Frame] = []
+    registers = {number: words[word] for number, word in enumerate(machine.layout)}
+    counter, interrupted = words[machine.counter], True
+    with suppress(OSError, Unreadable), closing(Memory(thread)) as memory:
+        while len(frames) < MOST_FRAMES:
+            # A return address may lie just past a function that ends in a call.
+            inside = counter if interrupted else counter - 1
+            module = memory.module(inside)
+            if module:
+                frames.append(Frame(module.path, counter - module.bias, module.symbol(inside)))
+            else:
+                frames.append(Frame(offset=counter))
+            if module and module.unwind_index and _is_code(memory, inside):
+                function = Function(memory, module.unwind_index, inside)
+                registers = function.caller(registers, machine.stack_pointer)
+                counter = registers.get(function.return_register, 0) & _ADDRESS_BITS
+                interrupted = function.is_signal_frame
+            elif interrupted and not _is_code(memory, inside):
+                counter, interrupted = _undo_call(memory, machine, registers), False
+            else:
+                break
+            if not interrupted and not _is_code(memory, counter - 1):
+                break
+    return tuple(frames)
+
+
+def file_at(thread: int, address: int) -> str | None:
+    with suppress(OSError), closing(Memory(thread)) as memory:
+        module = memory.module(address)
+        return module.path if module else None
+    return None
+
+
+def _is_code(memory: Memory, address: int) -> bool:
+    region = memory.region(address)
+    return region is not None and region.executable
+
+
+def _undo_call(memory: Memory, machine: _Machine, registers: Registers) -> int:
+    """The return address of a call through a bad pointer, which has not begun a frame."""
+    if machine.link_register is not None:
+        return registers.get(machine.link_register, 0)
+    registers[machine.stack_pointer] += 8
+    return memory.word(registers[machine.stack_pointer] - 8)

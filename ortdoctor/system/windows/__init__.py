@@ -1,0 +1,1 @@
+"""Windows: its loader and its processes."""

@@ -1,0 +1,1 @@
+"""Starting and debugging a Windows process."""

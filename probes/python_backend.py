@@ -1,0 +1,141 @@
+"""ORT through the target's own Python package."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import importlib.util
+import os
+import sys
+from typing import Any, Mapping, Sequence
+
+from .backend import CPU, STRING, SessionSpec, Tensor
+from .bootstrap import use_working_folder
+
+_DTYPES = {
+    1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64",
+    9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64",
+}  # fmt: skip
+_ELEMENT_TYPES = {name: number for number, name in _DTYPES.items()}
+
+
+def load(request: Mapping[str, Any]) -> PythonBackend:
+    if request["working_folder_on_path"]:
+        use_working_folder()
+    for library in request["preload_libraries"]:
+        ctypes.CDLL(library)
+    for module in request["preload_modules"]:
+        _preload(module)
+    return PythonBackend(_import_ort())
+
+
+class PreloadError(Exception):
+    """What --preload names failed, which is not ORT's fault."""
+
+
+def _preload(module: str) -> None:
+    ort = _import_ort() if module == "ort" else None
+    try:
+        if ort:
+            ort.preload_dlls()
+        else:
+            importlib.import_module(module)
+    except Exception as error:
+        raise PreloadError(f"--preload {module}: {type(error).__name__}: {error}") from error
+
+
+def _import_ort() -> Any:
+    spec = importlib.util.find_spec("onnxruntime")
+    if spec and spec.submodule_search_locations is None:
+        # ORT is a package. A lone file of that name is the user's script, which must not run.
+        raise ImportError(f"onnxruntime resolves to {spec.origin}, which is not ONNX Runtime")
+    return importlib.import_module("onnxruntime")
+
+
+class PythonSession:
+    def __init__(self, session: Any) -> None:
+        self.session = session
+
+    def providers(self) -> list[str]:
+        return list(self.session.get_providers())
+
+    def run(self, feeds: Mapping[str, Tensor]) -> dict[str, Tensor | None]:
+        values = self.session.run(None, {name: _to_array(feed) for name, feed in feeds.items()})
+        names = [output.name for output in self.session.get_outputs()]
+        return dict(zip(names, map(_to_tensor, values)))
+
+
+class PythonBackend:
+    def __init__(self, ort: Any) -> None:
+        self.ort = ort
+        self._has_plugins = False
+        getattr(ort, "disable_telemetry_events", lambda: None)()  # Windows ignores the variable
+
+    def describe(self) -> dict[str, Any]:
+        extension = sys.modules.get("onnxruntime.capi.onnxruntime_pybind11_state")
+        return {
+            "available": list(self.ort.get_available_providers()),
+            "version": self.ort.__version__,
+            "path": getattr(extension, "__file__", None),
+            "build_info": getattr(self.ort, "get_build_info", lambda: None)(),
+        }
+
+    def register_plugin(self, name: str, library: str) -> None:
+        self.ort.register_execution_provider_library(name, library)
+        self._has_plugins = True
+
+    def devices(self) -> Sequence[tuple[str, str]]:
+        return [
+            (entry.ep_name, f"{entry.device.vendor} {entry.device.type.name} ({entry.ep_vendor})")
+            for entry in getattr(self.ort, "get_ep_devices", list)()
+        ]
+
+    def open(self, model: bytes | str, spec: SessionSpec) -> PythonSession:
+        options = dict(spec.options)
+        disabled = set(filter(None, options.pop("disabled_optimizers", "").split(",")))
+        settings = self._session_options(options)
+        providers: list[Any] | None = [(spec.provider, dict(spec.provider_options))]
+        if self._has_plugins:
+            # Asked for by name, a plugin's provider silently gives the CPU.
+            devices = [e for e in self.ort.get_ep_devices() if e.ep_name == spec.provider]
+            settings.add_provider_for_devices(devices[:1], dict(spec.provider_options))
+            providers = None
+        elif spec.provider != CPU and "session.disable_cpu_ep_fallback" not in options:
+            providers = [(spec.provider, dict(spec.provider_options)), CPU]
+        return PythonSession(
+            self.ort.InferenceSession(
+                model, settings, providers=providers, disabled_optimizers=disabled
+            )
+        )
+
+    def _session_options(self, options: Mapping[str, Any]) -> Any:
+        settings = self.ort.SessionOptions()
+        for key, value in options.items():
+            if key == "execution_mode":
+                settings.execution_mode = self.ort.ExecutionMode(value)
+            elif key == "graph_optimization_level":
+                settings.graph_optimization_level = self.ort.GraphOptimizationLevel(value)
+            elif isinstance(getattr(settings, key, None), (int, str)):
+                setattr(settings, key, value)
+            else:
+                settings.add_session_config_entry(key, str(value))
+        # Neither may leave a file behind. A name below the null device cannot be created.
+        settings.profile_file_prefix = os.path.join(os.devnull, "profile")
+        settings.optimized_model_filepath = ""
+        return settings
+
+
+def _to_array(tensor: Tensor) -> Any:
+    numpy = importlib.import_module("numpy")
+    if tensor.element_type == STRING:
+        return numpy.array(tensor.data, dtype=object).reshape(tensor.shape)
+    return numpy.frombuffer(tensor.data, _DTYPES[tensor.element_type]).reshape(tensor.shape).copy()
+
+
+def _to_tensor(value: Any) -> Tensor | None:
+    if not hasattr(value, "dtype"):
+        return None
+    if value.dtype.kind in "OU":
+        return Tensor(STRING, value.shape, [str(item) for item in value.flat])
+    element_type = _ELEMENT_TYPES.get(value.dtype.name)
+    return Tensor(element_type, value.shape, value.tobytes()) if element_type else None
