@@ -47,6 +47,7 @@ class Finding:
     at_fault: Culprit | None = None
     behind: str | None = None  # it shows only once the finding with this code is fixed
     waived: bool = False
+    about: tuple[str, ...] = ()  # the files, variables or packages at fault
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ class Code:
         summary: str,
         *,
         confidence: Confidence,
+        about: Iterable[str] = (),
         provider: str | None = None,
         evidence: Iterable[str] = (),
         fixes: Iterable[Fix] = (),
@@ -62,6 +63,7 @@ class Code:
             fixes=tuple(fixes),
             subject=subject,
             at_fault=at_fault or self.at_fault,
+            about=tuple(dict.fromkeys(about)),
         )
 
 

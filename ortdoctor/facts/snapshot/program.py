@@ -1,4 +1,4 @@
-"""The user's own program, run once under watch. Its output and its arguments are not kept."""
+"""The user's own program, run once under watch. Its arguments and its data are not kept."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ class UseAfterFork:
 class WatchedSession:
     pid: int
     model: str | None = None  # None if it was given as bytes
+    model_size: int | None = None  # of the file or the bytes; None if there was no such file
     asked: tuple[str, ...] = ()
     registered: tuple[str, ...] | None = None  # None if its creation raised or never returned
     # Those that differ from ORT's defaults, spelt as for --option.
@@ -51,6 +52,8 @@ class WatchedSession:
     after_fork: tuple[UseAfterFork, ...] = ()
     allowed_cpus: tuple[int, ...] = ()  # recorded only with stray_cpus
     stray_cpus: tuple[int, ...] = ()  # others, to which its threads pinned themselves
+    ran: bool = False  # at least one of its runs succeeded
+    count: int = 1  # of the sessions that this one stands for, which were all alike
 
     @property
     def lost(self) -> tuple[str, ...]:
@@ -73,8 +76,34 @@ class WatchedProcess:
 
 
 @record
+class TensorSpec:
+    """An input as the program fed it, or as the model declares it. No value is kept."""
+
+    name: str
+    type: str  # NumPy's name for a tensor's elements, such as float32; else the type of the value
+    shape: tuple[str, ...] | None = None  # a number, or the name of a free dimension
+    is_optional: bool = False
+
+
+@record
+class ProgramError:
+    """An error that ORT raised in the program, whether or not the program caught it."""
+
+    pid: int
+    during: Literal["import", "session", "run", "other"]
+    text: str  # its type and its message
+    importing: str | None = None  # the module of ORT's whose import raised it
+    session: int | None = None  # an index into the program's sessions
+    fatal: bool = False  # it, or an error that was raised while handling it, ended its process
+    recovered: bool = False  # the same process later imported that module
+    feed: tuple[TensorSpec, ...] | None = None  # of a run that failed
+    declared: tuple[TensorSpec, ...] | None = None  # the inputs of that run's model
+    count: int = 1
+
+
+@record
 class Uncaught:
-    """An error from ORT that ended a Python."""
+    """An error from ORT that ended a Python, as older reports have it."""
 
     text: str
     importing: str | None = None  # the module of ORT's whose import raised it
@@ -105,6 +134,9 @@ class ProgramFacts:
     stopped_by_deadline: bool = False
     incomplete: bool = False  # the watcher may have missed sessions; a gap says why
     coverage: Coverage = "samples"
+    errors: tuple[ProgramError, ...] = ()
+    # The lines of its error output that match a signature. None if that output could not be read.
+    printed: tuple[str, ...] | None = None
 
     def process(self, pid: int) -> WatchedProcess:
         return next((each for each in self.processes if each.pid == pid), WatchedProcess(pid))

@@ -1,0 +1,36 @@
+"""Picks the lines of a program's error output that may be stored."""
+
+from __future__ import annotations
+
+import re
+
+from ortdoctor.diagnose.pasted_log import symptoms_in
+
+MOST_LINES = 60
+_LONGEST_LINE = 1500
+# How ORT's exceptions and the errors of its logger start, whatever they go on to say.
+ORT_ERROR = re.compile(r"\[ONNXRuntimeError\] : \d+ : |\[[EF]:onnxruntime[:,]")
+# A loader's complaint is taken for ORT's only if a frame such as this comes just before it.
+_ORT_FRAME = re.compile(r'\s*File "([^"]*[\\/])?onnxruntime[\\/][^"]*", line \d+')
+
+
+def matching_lines(text: str) -> tuple[str, ...]:
+    """In their order, without repeats. All other lines may hold the program's own data."""
+    matched = {hit.line for symptom in symptoms_in([text]) for hit in symptom.hits}
+    kept: dict[str, None] = {}
+    frame = None
+    for number, line in enumerate(text.split("\n"), 1):
+        error = ORT_ERROR.search(line)
+        if _ORT_FRAME.match(line):
+            frame = line
+        elif error or number in matched:
+            if frame:
+                kept[frame[:_LONGEST_LINE]] = None
+                frame = None
+            # What stands before ORT's own words is the program's.
+            start = error.start() if error else 0
+            kept[line[start : start + _LONGEST_LINE].partition("Invoked with:")[0]] = None
+    lines = tuple(kept)
+    if len(lines) <= MOST_LINES:
+        return lines
+    return lines[: MOST_LINES // 2] + lines[-MOST_LINES // 2 :]
