@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ortdoctor.diagnose.rules.base import Code
+from ortdoctor.diagnose.rules.common.culprits import file_and_variable
 from ortdoctor.diagnose.rules.gpu.queries import CONTROL_FILES, has_gpu_file
 from ortdoctor.facts.catalog import error_codes
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS, driver_library
@@ -44,6 +45,12 @@ class GpuCase:
     def driver_path(self) -> str | None:
         link = driver_link(self.snapshot)
         return link.chosen.path if link and link.chosen else None
+
+    @property
+    def driver_culprits(self) -> list[str]:
+        """The driver's library that is picked, and the variable that leads the loader to it."""
+        link = driver_link(self.snapshot)
+        return file_and_variable(link.chosen) if link and link.chosen else []
 
     @property
     def said(self) -> str:
@@ -121,6 +128,7 @@ class GpuCase:
         evidence: Iterable[str | None],
         fixes: Iterable[Fix | None],
         *,
+        about: Iterable[str] = (),
         confidence: Confidence = "observed",
         at_fault: Culprit | None = None,
         explains_run: bool = False,
@@ -132,6 +140,7 @@ class GpuCase:
             summary,
             severity="error" if is_cause else "note",
             confidence=confidence,
+            about=about,
             provider=self.provider,
             evidence=filter(None, evidence),
             fixes=filter(None, fixes),

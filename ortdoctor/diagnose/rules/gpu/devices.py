@@ -79,6 +79,7 @@ def _denied(case: GpuCase, error: int) -> Finding:
         "this user may not open the GPU's device files",
         [f"no access to {', '.join(case.host.denied_files)}", *case.errors(error)],
         fixes,
+        about=case.host.denied_files,
     )
 
 
@@ -103,6 +104,7 @@ def _hidden_by_variable(case: GpuCase) -> Finding | None:
         ],
         [fix],
         confidence=seen_if(is_sure),
+        about=[_VISIBLE],
     )
 
 
@@ -146,6 +148,7 @@ def _hidden_by_container(case: GpuCase) -> Finding | None:
             *case.errors(errors.NO_DEVICE),
         ],
         [Fix(f"{GIVE_CONTAINER_A_GPU.summary}, {_ON_PURPOSE}")],
+        about=[] if setting is None else ["NVIDIA_VISIBLE_DEVICES"],
     )
 
 
@@ -182,5 +185,6 @@ def _wrong_number(case: GpuCase) -> Finding | None:
         f"device_id names no GPU: {'only 0 is' if count == 1 else f'0 to {count - 1} are'} visible",
         evidence,
         [Fix("use device_id=0", change=Change(provider_options={"device_id": "0"}))],
+        about=["device_id"],
         explains_run=True,
     )

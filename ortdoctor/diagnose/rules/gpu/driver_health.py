@@ -83,10 +83,14 @@ def driver_fails(snapshot: Snapshot) -> Iterator[Finding]:
             fix = Fix(_remedy(case, driver.error))
         else:
             continue
+        # An error code comes from the kernel's side, and says nothing against the library.
+        about = case.driver_culprits if driver.crash or driver.load_error else []
         # ORT 1.18 to 1.22 crash on a driver that does not load, as on one that is absent.
         crashes_too = driver.error is None and case.run is not None and case.run.status == "crash"
         summary = "the NVIDIA driver fails by itself"
-        yield case.finding(DRIVER_FAILS, summary, evidence, [fix], explains_run=crashes_too)
+        yield case.finding(
+            DRIVER_FAILS, summary, evidence, [fix], about=about, explains_run=crashes_too
+        )
 
 
 def _remedy(case: GpuCase, error: int) -> str:

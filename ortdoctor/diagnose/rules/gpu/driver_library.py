@@ -49,6 +49,7 @@ DRIVER_IS_STUB = Code(
     """,
     at_fault="image",
 )
+_CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
 
 
 @rule()
@@ -66,7 +67,14 @@ def driver_missing(snapshot: Snapshot) -> Iterator[Finding]:
         if case.host.nouveau:
             evidence.append("the nouveau driver is loaded, and CUDA cannot use it")
         confidence = seen_if(snapshot.request.scope != "static")
-        yield case.finding(DRIVER_MISSING, summary, evidence, fixes, confidence=confidence)
+        yield case.finding(
+            DRIVER_MISSING,
+            summary,
+            evidence,
+            fixes,
+            confidence=confidence,
+            about=[case.library, *_withholding_variable(case)],
+        )
 
 
 def _is_absent(case: GpuCase) -> bool:
@@ -85,6 +93,12 @@ def _lies_off_the_path(case: GpuCase) -> bool:
     )
 
 
+def _withholding_variable(case: GpuCase) -> list[str]:
+    allowed = case.variable(_CAPABILITIES) if case.host.container else None
+    withholds = allowed and not {"compute", "all"} & set(allowed.split(","))
+    return [_CAPABILITIES] if withholds else []
+
+
 def _situation(case: GpuCase) -> tuple[str, list[Fix]]:
     host = case.host
     oldest = minimum_driver(cuda_major(case.snapshot) or 0, case.system)
@@ -94,9 +108,9 @@ def _situation(case: GpuCase) -> tuple[str, list[Fix]]:
     if has_nvidia_gpu(case.snapshot) is False:
         return "this machine has no NVIDIA GPU, and no driver", [ELSEWHERE]
     if host.container:
-        allowed = case.variable("NVIDIA_DRIVER_CAPABILITIES")
-        if allowed and not {"compute", "all"} & set(allowed.split(",")):
-            fix = Fix(f"start the container with NVIDIA_DRIVER_CAPABILITIES={allowed},compute")
+        if _withholding_variable(case):
+            allowed = case.variable(_CAPABILITIES)
+            fix = Fix(f"start the container with {_CAPABILITIES}={allowed},compute")
             return "the container was not given the compute part of the NVIDIA driver", [fix]
         fixes = [GIVE_CONTAINER_A_GPU]
         if not (host.kernel_module or host.wsl or host.jetson):
@@ -135,4 +149,5 @@ def driver_is_stub(snapshot: Snapshot) -> Iterator[Finding]:
                 or Fix(f"remove {stub}, or keep its folder from the loader; only linking needs it")
             ],
             confidence=seen_if(errors),
+            about=case.driver_culprits or [case.library],
         )

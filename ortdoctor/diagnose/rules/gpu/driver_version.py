@@ -73,6 +73,7 @@ def driver_too_old(snapshot: Snapshot) -> Iterator[Finding]:
             f"the NVIDIA driver runs CUDA up to {dotted(runs)}, and this ORT needs {needed}",
             [version and f"the driver is {version}", *evidence],
             [*fixes, Fix(f"upgrade {where} driver to {upgrade}")],
+            about=[case.driver_path or case.library],
             explains_run="undefined symbol: cu" in case.said,
         )
 
@@ -96,7 +97,14 @@ def driver_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
             fix = without_driver_folder(case) or Fix(
                 "remove the cuda-compat package, so that the host's own library is used"
             )
-            yield case.finding(DRIVER_MISMATCH, summary, evidence, [fix], at_fault="image")
+            yield case.finding(
+                DRIVER_MISMATCH,
+                summary,
+                evidence,
+                [fix],
+                about=case.driver_culprits,
+                at_fault="image",
+            )
             continue
         fixes = [
             *other_drivers(case),
@@ -107,7 +115,7 @@ def driver_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
         else:
             fixes.append(Fix("otherwise remove every NVIDIA driver, and install just one"))
         summary = "the NVIDIA driver's library and its kernel module are of different releases"
-        yield case.finding(DRIVER_MISMATCH, summary, evidence, fixes)
+        yield case.finding(DRIVER_MISMATCH, summary, evidence, fixes, about=case.driver_culprits)
 
 
 def is_mismatched(case: GpuCase) -> bool:

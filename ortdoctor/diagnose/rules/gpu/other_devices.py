@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import ort_itself
 from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_fix
 from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.gpu.devices import NO_DEVICE
@@ -45,6 +46,7 @@ def no_other_device(snapshot: Snapshot) -> Iterator[Finding]:
             yield LIBRARY_MISSING.finding(
                 f"the {provider.title} provider needs {library}, which is not installed",
                 confidence="observed",
+                about=[library],
                 provider=run.provider,
                 evidence=quoted(run, library),
                 fixes=[Fix(f"install it: {package}. It also needs {provider.device}")],
@@ -92,6 +94,7 @@ def plugin_unsupported(snapshot: Snapshot) -> Iterator[Finding]:
                 yield PLUGIN_UNSUPPORTED.finding(
                     f"ORT {version} is too old for {shown}",
                     confidence="observed" if run else "suspected",
+                    about=[*ort_itself(snapshot), plugin.distribution or plugin.library],
                     provider=name,
                     evidence=quoted(run, _TOO_OLD_FOR_PLUGIN),
                     fixes=[install_fix(snapshot, "upgrade ORT", newer)],

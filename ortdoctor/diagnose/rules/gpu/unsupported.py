@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_owner, ort_itself
 from ortdoctor.diagnose.rules.common.queries import seen_if
 from ortdoctor.diagnose.rules.gpu.case import GpuCase, gpu_cases
 from ortdoctor.diagnose.rules.gpu.fixes import older_cudnn, other_gpu, other_ort
@@ -67,6 +68,7 @@ def _by_ort(case: GpuCase) -> Finding | None:
             other_ort(case) or Fix(f"build ORT with CMAKE_CUDA_ARCHITECTURES={architecture}"),
         ],
         confidence=seen_if(evidence),
+        about=ort_itself(case.snapshot),
     )
 
 
@@ -87,5 +89,6 @@ def _by_cudnn(case: GpuCase) -> Finding | None:
         ],
         [older_cudnn(case, cudnn)],
         confidence="suspected",
+        about=file_and_owner(case.snapshot, cudnn.path),
         explains_run=fails_in_cudnn,
     )

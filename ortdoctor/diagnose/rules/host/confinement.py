@@ -102,6 +102,7 @@ def cpu_info_missing(snapshot: Snapshot) -> Iterator[Finding]:
     yield CPU_INFO_MISSING.finding(
         "ORT aborts because /sys/devices/system/cpu does not list the processors",
         confidence="observed",
+        about=["/sys/devices/system/cpu"],
         evidence=[*quoted(run, NO_CPU_LIST), *how_it_ends(run)],
         fixes=[
             install_fix(snapshot, "upgrade ORT", newer, conda=newer),

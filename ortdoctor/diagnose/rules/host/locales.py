@@ -26,11 +26,14 @@ NO_LOCALE = r"Failed to construct locale with name:([\w.@-]{1,40}):"
 
 @rule(supersedes=("model-node-fails", "unexplained-error"))
 def locale_missing(snapshot: Snapshot) -> Iterator[Finding]:
-    for run in snapshot.model.runs if snapshot.model else ():
+    if snapshot.model is None:
+        return
+    for run in snapshot.model.runs:
         if run.outcome.failed and (asked := re.search(NO_LOCALE, run.outcome.said)):
             yield LOCALE_MISSING.finding(
                 f"the model's StringNormalizer needs the locale {asked[1]}, which is not installed",
                 confidence="observed",
+                about=[snapshot.model.path],
                 fixes=[
                     Fix(f"generate {asked[1]}: on Debian and Ubuntu, with the package locales"),
                     Fix('give that node the attribute locale="C.UTF-8"'),

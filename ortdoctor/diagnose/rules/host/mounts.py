@@ -36,6 +36,7 @@ def execution_refused(snapshot: Snapshot) -> Iterator[Finding]:
         yield EXECUTION_REFUSED.finding(
             f"the system refuses to execute {base_name(refused[1])} where it is",
             confidence="suspected",
+            about=[refused[1]],
             evidence=quoted(run, "failed to map segment"),
             fixes=[Fix("move it to a file system that is not mounted noexec, or mount with exec")],
         )

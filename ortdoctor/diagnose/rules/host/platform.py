@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_owner, ort_itself
 from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import (
@@ -72,6 +73,7 @@ def wrong_architecture(snapshot: Snapshot) -> Iterator[Finding]:
         yield WRONG_ARCHITECTURE.finding(
             f"{base_name(own.path)} {problem}",
             confidence="observed",
+            about=file_and_owner(snapshot, own.path),
             evidence=[f"it is {shortened(snapshot, own.path)}"],
             fixes=[_right_build(snapshot, own)],
         )
@@ -84,6 +86,7 @@ def wrong_architecture(snapshot: Snapshot) -> Iterator[Finding]:
             yield WRONG_ARCHITECTURE.finding(
                 f"{link.name} {_mismatch(snapshot, binary)}",
                 confidence="observed",
+                about=file_and_owner(snapshot, binary.path),
                 provider=closure.provider,
                 evidence=[
                     f"{base_name(link.needed_by)} needs it"
@@ -132,6 +135,7 @@ def executable_stack(snapshot: Snapshot) -> Iterator[Finding]:
             f"{base_name(asker.path)} asks for an executable stack, which "
             + (f"glibc {platform.libc_version} refuses" if strict else "this system refuses"),
             confidence=seen_if(refused),
+            about=file_and_owner(snapshot, asker.path),
             provider=closure.provider,
             evidence=quoted(run, REFUSED_STACK),
             fixes=fixes,
@@ -151,6 +155,7 @@ def shell_missing(snapshot: Snapshot) -> Iterator[Finding]:
         yield SHELL_MISSING.finding(
             f"ORT {snapshot.ort_version} will crash as it starts, since there is no /bin/sh",
             confidence="suspected",
+            about=["/bin/sh", *ort_itself(snapshot)],
             evidence=[
                 "its telemetry runs a shell when /etc/machine-id is absent, as it is here",
                 "the probes ran with telemetry off, so they do not show the crash",

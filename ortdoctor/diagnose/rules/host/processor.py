@@ -43,6 +43,7 @@ def cpu_unsupported(snapshot: Snapshot) -> Iterator[Finding]:
         yield CPU_UNSUPPORTED.finding(
             "NumPy, which ORT imports, needs instructions that this processor lacks",
             confidence=seen_if(said(run, BASELINE)),
+            about=["numpy"],
             evidence=["it dies of an illegal instruction while NumPy is being loaded"]
             if traps
             else quoted(run, "your machine doesn't support"),
@@ -63,6 +64,7 @@ def proc_missing(snapshot: Snapshot) -> Iterator[Finding]:
     yield CPU_INFO_MISSING.finding(
         "ORT aborts because it cannot read /proc/cpuinfo",
         confidence="observed",
+        about=["/proc/cpuinfo"],
         evidence=[*quoted(run, _NO_CPUINFO), *how_it_ends(run)],
         fixes=[
             Fix("mount /proc in this sandbox or chroot"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_owner, file_and_variable
 from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.common.path_lists import is_within
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends, shortened
@@ -22,7 +23,7 @@ from ortdoctor.facts.catalog.cuda import pip_requirement
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.linking import Binary, Closure, Link
-from ortdoctor.facts.snapshot.python import FileFault, OrtDistribution
+from ortdoctor.facts.snapshot.python import Distribution, FileFault, OrtDistribution
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name, folder_of
 from ortdoctor.support.words import counted
@@ -77,6 +78,7 @@ def package_files_damaged(snapshot: Snapshot) -> Iterator[Finding]:
             f"{ort.distribution.name} {ort.distribution.version} has "
             f"{counted(count, 'missing or altered file')}",
             confidence="observed",
+            about=[*(fault.path for fault in faults), ort.distribution.name],
             provider=provider,
             severity="error" if fatal else "warning",
             evidence=[
@@ -103,6 +105,7 @@ def library_damaged(snapshot: Snapshot) -> Iterator[Finding]:
                 yield FILES_DAMAGED.finding(
                     f"{shortened(snapshot, path)} cannot be loaded: {binary.damage}",
                     confidence=seen_to_fail(snapshot, closure),
+                    about=_damaged_culprits(snapshot, link, path),
                     provider=closure.provider,
                     evidence=[f"{base_name(link.needed_by)} needs it", *how_it_ends(run)],
                     fixes=_replacements(snapshot, link, binary),
@@ -118,6 +121,7 @@ def file_unreadable(snapshot: Snapshot) -> Iterator[Finding]:
                 yield FILE_UNREADABLE.finding(
                     f"this user has no permission to read {shortened(snapshot, path)}",
                     confidence=seen_to_fail(snapshot, closure),
+                    about=[path],
                     provider=closure.provider,
                     fixes=[command_fix(snapshot, "let everyone read it", ["chmod", "a+r", path])],
                 )
@@ -192,14 +196,30 @@ def _replacements(snapshot: Snapshot, link: Link, binary: Binary) -> Iterator[Fi
         yield drop
 
 
-def _from_its_package(snapshot: Snapshot, path: str) -> Fix | None:
+def _damaged_culprits(snapshot: Snapshot, link: Link, path: str) -> list[str]:
+    package = _package_of(snapshot, path)
+    about = [path, package.name] if package else file_and_owner(snapshot, path)
+    if link.chosen and link.shadowed:  # without the variable, another copy would be picked
+        about += file_and_variable(link.chosen)
+    return about
+
+
+def _package_of(snapshot: Snapshot, path: str) -> Distribution | None:
     """A damaged file matches no record, so its package is told by its name and folder."""
     for ort in owners(snapshot):
         if is_within(snapshot, path, f"{ort.distribution.location}/onnxruntime"):
-            return _reinstall(snapshot, ort)
+            return ort.distribution
     name = (pip_requirement(base_name(path), cuda_major(snapshot)) or "").partition("==")[0]
     package = snapshot.python.package(name) if snapshot.python else None
-    if package is None or not is_within(snapshot, path, package.location):
+    return package if package and is_within(snapshot, path, package.location) else None
+
+
+def _from_its_package(snapshot: Snapshot, path: str) -> Fix | None:
+    package = _package_of(snapshot, path)
+    if package is None:
         return None
-    pinned = [f"{name}=={package.version}"]
-    return install_fix(snapshot, f"install {name} again", pinned, reinstall=True)
+    for ort in owners(snapshot):
+        if ort.distribution == package:
+            return _reinstall(snapshot, ort)
+    pinned = [f"{package.name}=={package.version}"]
+    return install_fix(snapshot, f"install {package.name} again", pinned, reinstall=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_owner
 from ortdoctor.diagnose.rules.common.path_lists import entries_of
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import closures_that_matter, run_for, seen_to_fail
@@ -102,10 +103,14 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
     evidence = [
         f"{listed(copies, most=1)} {verb} in {shortened(snapshot, folder_pattern(folders))}"
     ]
-    evidence += (
-        f"LD_LIBRARY_PATH has {entry}, and the loader expands no ~, variable or quote in it"
+    unexpanded = [
+        entry
         for entry in entries_of(snapshot, "LD_LIBRARY_PATH")
         if entry.startswith(("~", "$HOME", "${HOME}", '"', "'"))
+    ]
+    evidence += (
+        f"LD_LIBRARY_PATH has {entry}, and the loader expands no ~, variable or quote in it"
+        for entry in unexpanded
     )
     is_preloaded = set(snapshot.request.preload) - {"ort"}
     from_wheels = all(copy.origin in ("pip", "torch") for copy in copies.values())
@@ -116,6 +121,10 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
         f"{listed(subject, most=2)} {'is' if len(subject) == 1 else 'are'} installed, "
         "but where the loader does not look",
         confidence=seen_to_fail(snapshot, closure),
+        about=[
+            *(copy.path for copy in copies.values()),
+            *(["LD_LIBRARY_PATH"] if unexpanded else ()),
+        ],
         provider=closure.provider,
         # What another module's import loads can only be seen by running it.
         severity="warning" if run is None and is_preloaded and from_wheels else "error",
@@ -130,6 +139,7 @@ def _unlinked(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
         f"{listed(copies, most=2)} {'is' if len(copies) == 1 else 'are'} installed, but not under "
         "the name that the loader looks for",
         confidence=seen_to_fail(snapshot, closure),
+        about=[*copies, *(copy.path for copy in copies.values())],
         provider=closure.provider,
         evidence=[
             f"{shortened(snapshot, c.path)} has no link called {n}" for n, c in copies.items()
@@ -160,6 +170,11 @@ def _absent(snapshot: Snapshot, closure: Closure, absent: Sequence[Link]) -> Fin
             f"{asker} needs {listed(wanted, most=2)}, but only {listed(present, most=2)} "
             f"{'is' if len(present) == 1 else 'are'} installed",
             confidence=confidence,
+            about=[
+                *others,
+                *nowhere,
+                *(x for c in others.values() for x in file_and_owner(snapshot, c.path)),
+            ],
             provider=closure.provider,
             evidence=[
                 *described,
@@ -168,11 +183,12 @@ def _absent(snapshot: Snapshot, closure: Closure, absent: Sequence[Link]) -> Fin
             fixes=[*fitting_ort_fixes(snapshot, closure, list(others.values()), nowhere), *fixes],
         )
     products = product_names(names)
-    dangling = (place.path for link in absent for place in link.skipped)
+    dangling = [place.path for link in absent for place in link.skipped]
     return LIBRARY_MISSING.finding(
         f"{asker} needs {listed(products, most=2)}, which "
         f"{'is' if len(products) == 1 else 'are'} not installed",
         confidence=confidence,
+        about=[*names, *dangling],
         provider=closure.provider,
         evidence=[
             f"not found: {', '.join(names)}",

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_variable
 from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import fits_platform, said, seen_if
@@ -63,6 +64,7 @@ def nvidia_parts_mixed(snapshot: Snapshot) -> Iterator[Finding]:
                 # Some mixtures get by, so the versions alone are no error.
                 severity="error" if seen or fails_in_it else "warning",
                 confidence=seen_if(seen),
+                about=_culprits(closure, parts),
                 evidence=[*_by_release(snapshot, parts), *seen],
                 fixes=list(_fixes(snapshot, title, parts)),
             )
@@ -77,6 +79,18 @@ def _chosen(snapshot: Snapshot, closure: Closure, component: str) -> tuple[Libra
             path = link.chosen.path
             parts[link.name] = copies.get(path) or LibraryCopy(link.name, path, "other")
     return tuple(parts.values())
+
+
+def _culprits(closure: Closure, parts: Sequence[LibraryCopy]) -> list[str]:
+    """Any part may be the stray one, and the likeliest is in the smallest group."""
+    groups = [(_release(part), folder_of(part.path)) for part in parts]
+    ranked = sorted(parts, key=lambda part: groups.count((_release(part), folder_of(part.path))))
+    paths = [part.path for part in ranked]
+    about = [*paths, *(part.owner for part in ranked if part.owner)]
+    if len(set(map(folder_of, paths))) > 1:
+        places = (x.chosen for x in closure.links if x.chosen and x.chosen.path in paths)
+        about += (name for place in places for name in file_and_variable(place))
+    return about
 
 
 def _release(copy: LibraryCopy) -> Release:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_owner, file_and_variable
 from ortdoctor.diagnose.rules.common.installer import replace_fix
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import closures_that_matter, run_for, seen_if
@@ -46,6 +47,7 @@ def companion_displaced(snapshot: Snapshot) -> Iterator[Finding]:
         yield LIBRARY_SHADOWED.finding(
             f"the wrong {link.name} wins: {shortened(snapshot, chosen.path)}",
             confidence=seen_if(len(displaced) == 1),
+            about=file_and_variable(chosen),
             provider=closure.provider,
             evidence=[
                 f"{asker} then finds no {symbol}",
@@ -99,6 +101,7 @@ def cudnn_for_another_cuda(snapshot: Snapshot) -> Iterator[Finding]:
             # Without a GPU it cannot be seen whether the user's model gets as far as that.
             severity="error" if sought else "warning",
             confidence=seen_if(sought),
+            about=file_and_owner(snapshot, cudnn.path),
             provider=closure.provider,
             evidence=[
                 f"it is {shortened(snapshot, cudnn.path)}",

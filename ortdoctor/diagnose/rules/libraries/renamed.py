@@ -40,6 +40,7 @@ def renamed_across_majors(snapshot: Snapshot) -> Iterator[Finding]:
             f"{listed(product_names(list(posing)))} cannot be had by giving other names to "
             f"{listed(product_names(list(posing.values())))}",
             confidence=seen_to_fail(snapshot, closure),
+            about=[*refused.values(), *posing, *absent],
             provider=closure.provider,
             evidence=[
                 *(f"{shortened(snapshot, at)} is really {posing[n]}" for n, at in refused.items()),

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_owner
 from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major, library_check
@@ -57,6 +58,7 @@ def symbol_missing(snapshot: Snapshot) -> Iterator[Finding]:
                 f"the provider needs functions that are not in {names}",
                 provider=closure.provider,
                 confidence="observed",
+                about=[x for path in by_library for x in file_and_owner(snapshot, path)],
                 evidence=[
                     f"{_described(snapshot, path)} has no {listed(symbols, 3)}"
                     for path, symbols in by_library.items()
@@ -91,6 +93,7 @@ def library_unloadable(snapshot: Snapshot) -> Iterator[Finding]:
                 f"{load.name} is found, and does not load",
                 provider=closure.provider,
                 confidence="observed",
+                about=file_and_owner(snapshot, load.path),
                 evidence=[
                     f"it is {_described(snapshot, load.path)}",
                     f"the loader says: {load.error}",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_owner, file_and_variable
 from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import (
@@ -82,6 +83,7 @@ def _finding(snapshot: Snapshot, closure: Closure, path: str, links: Sequence[Li
         return LIBRARY_SHADOWED.finding(
             f"the wrong {name} wins: {old}, by {_how(place)}",
             confidence=confidence,
+            about=file_and_variable(place),
             provider=closure.provider,
             evidence=[f"{need}, which it lacks", f"{shortened(snapshot, good.path)} would do"],
             fixes=_unshadow(snapshot, place, good),
@@ -95,6 +97,7 @@ def _finding(snapshot: Snapshot, closure: Closure, path: str, links: Sequence[Li
     return SYMBOL_VERSION_MISSING.finding(
         f"{need}, which this {name} lacks",
         confidence=confidence,
+        about=[*file_and_owner(snapshot, path), *file_and_variable(place)],
         provider=closure.provider,
         evidence=[
             f"the loader picks {old}, by {_how(place)}"

@@ -111,6 +111,7 @@ def model_fails(snapshot: Snapshot) -> Iterator[Finding]:
             severity="error" if is_error else "warning",
             provider=outcome.provider,
             subject="model",
+            about=(*finding.about, model.path),
             evidence=tuple(evidence),
         )
 
@@ -138,6 +139,7 @@ def _explained(snapshot: Snapshot, model: ModelFacts, blame: Blame) -> Finding |
         return OPTION_CAUSES_FAILURE.finding(
             f"{options} makes the model fail: {failure_text(outcome)}",
             confidence="proven",
+            about=[*blame.without_options.options, *blame.without_options.provider_options],
             evidence=complaint(outcome),
             fixes=[Fix(f"leave out {options}", tried="worked", change=blame.without_options)],
         )

@@ -9,7 +9,7 @@ from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.model import ExternalFile, ModelFacts
 from ortdoctor.facts.snapshot.root import Snapshot
-from ortdoctor.support.paths import base_name
+from ortdoctor.support.paths import base_name, folder_of
 
 MODEL_UNREADABLE = Code(
     "model-unreadable",
@@ -71,6 +71,12 @@ def _external(name: str, file: ExternalFile) -> Iterator[tuple[str, str]]:
         yield f"{what} is too short: it has {file.size} bytes of at least {file.needed}", _AGAIN
 
 
+def _files_at_fault(model: ModelFacts) -> list[str]:
+    """The files of weights that are not whole, and then the model that they belong to."""
+    broken = (file for file in model.external if any(_external("", file)))
+    return [*(f"{folder_of(model.path)}/{file.location}" for file in broken), model.path]
+
+
 def is_unreadable(model: ModelFacts) -> bool:
     """Unless ORT got through it: weights that no node uses are never read."""
     worked = any(run.outcome.stage not in ("session", "load", "import") for run in model.runs)
@@ -86,6 +92,7 @@ def model_unreadable(snapshot: Snapshot) -> Iterator[Finding]:
     yield MODEL_UNREADABLE.finding(
         summary,
         confidence="observed",
+        about=_files_at_fault(snapshot.model),
         subject="model",
         evidence=[*(text for text, _ in others[:3]), *more],
         fixes=[Fix(remedy)],

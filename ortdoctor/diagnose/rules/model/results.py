@@ -28,7 +28,10 @@ WEIGHTS_REMAIN = Code(
 
 @rule()
 def model_falls_back(snapshot: Snapshot) -> Iterator[Finding]:
-    for run in snapshot.model.runs if snapshot.model else ():
+    model = snapshot.model
+    if model is None:
+        return
+    for run in model.runs:
         outcome = run.outcome
         if outcome.status != "fallback":
             continue
@@ -38,6 +41,7 @@ def model_falls_back(snapshot: Snapshot) -> Iterator[Finding]:
         yield SILENT_FALLBACK.finding(
             f"{providers.title(outcome.provider)} runs the canaries, but none of the model",
             confidence="observed",
+            about=[model.path],
             provider=outcome.provider,
             subject="model",
             evidence=[how, *quoted(outcome, "(?i)error|fail|support", most=2)],
@@ -60,6 +64,7 @@ def model_differs(snapshot: Snapshot) -> Iterator[Finding]:
         yield WRONG_RESULT.finding(
             f"the model's outputs on {providers.title(run.outcome.provider)} differ from the CPU's",
             confidence="suspected" if is_generated else "observed",
+            about=[model.path],
             provider=run.outcome.provider,
             subject="model",
             evidence=evidence,
@@ -83,6 +88,7 @@ def weights_remain(snapshot: Snapshot) -> Iterator[Finding]:
         yield WEIGHTS_REMAIN.finding(
             f"{base_name(shrunk.files[0])} still holds weights of your model",
             confidence="observed",
+            about=shrunk.files[:1],
             severity="warning",
             subject="model",
             evidence=[listed(shrunk.weights_left, 5)],

@@ -27,6 +27,7 @@ def bridge_left_out(snapshot: Snapshot) -> Iterator[Finding]:
     yield PROVIDER_FILES_MISPLACED.finding(
         f"{bridge} is not beside ORT, which needs it to load {listed(stranded)}",
         confidence="suspected",
+        about=[bridge],
         evidence=[f"ORT is in {folder}", 'it will print "Init provider bridge failed"'],
         fixes=[Fix("pack that file too; with PyInstaller, --collect-binaries onnxruntime")],
     )

@@ -8,6 +8,7 @@ from ortdoctor.diagnose.rules.base import rule
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import ort_loaded, run_for, said, seen_if
 from ortdoctor.diagnose.rules.libraries.files import FILES_DAMAGED
+from ortdoctor.diagnose.rules.native.queries import variable_naming_ort
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -27,6 +28,7 @@ def ort_is_another_library(snapshot: Snapshot) -> Iterator[Finding]:
             f"{shortened(snapshot, runtime.binary)} is not ORT"
             + (f": it is {soname}" if soname else ""),
             confidence=seen_if(refused),
+            about=[runtime.binary, *variable_naming_ort(snapshot)],
             evidence=["it has no OrtGetApiBase, which every user of ORT calls first"] * refused,
             fixes=[Fix("put ORT's own library there, or point the program at that")],
         )

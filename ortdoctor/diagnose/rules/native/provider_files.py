@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_variable
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import fits_platform, ort_loaded, seen_if
 from ortdoctor.diagnose.rules.common.shell import command_fix, drop_entry_fix, library_path_fix
@@ -71,6 +72,7 @@ def linked_directly(snapshot: Snapshot) -> Iterator[Finding]:
     yield PROVIDER_LINKED_DIRECTLY.finding(
         f"{summary}, which only ORT may load",
         confidence="observed",
+        about=_linked_culprits(links),
         evidence=[
             *dict.fromkeys(" needs ".join(_chain(snapshot, link)) for link in links),
             "the loader starts it before ORT has set it up, so the process dies as it is loaded",
@@ -82,6 +84,15 @@ def linked_directly(snapshot: Snapshot) -> Iterator[Finding]:
         ],
         fixes=fixes,
     )
+
+
+def _linked_culprits(links: Sequence[Link]) -> Iterator[str]:
+    """Each provider library, and then what asks for it."""
+    for link in links:
+        if link.kind == "preload" and link.chosen:
+            yield from file_and_variable(link.chosen)
+        else:
+            yield from (link.chosen.path if link.chosen else link.name, link.needed_by)
 
 
 def direct_links(snapshot: Snapshot) -> list[Link]:
@@ -157,6 +168,7 @@ def _misplaced(snapshot: Snapshot, provider: str, missing: Sequence[Link]) -> Fi
     return PROVIDER_FILES_MISPLACED.finding(
         summary,
         confidence=seen_if(run and run.failed),
+        about=[*names, *elsewhere.values()],
         provider=provider,
         evidence=evidence,
         fixes=fixes,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_variable
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends, shortened
 from ortdoctor.diagnose.rules.common.queries import seen_if
 from ortdoctor.diagnose.rules.common.shell import drop_entry_fix, library_path_fix
@@ -35,6 +36,7 @@ def provider_of_another_ort(snapshot: Snapshot) -> Iterator[Finding]:
                 yield LIBRARY_MIXED.finding(
                     f"ORT {snapshot.ort_version} gets the {base_name(link.name)} of {source}",
                     confidence=seen_if(run and run.failed and differs),
+                    about=file_and_variable(link.chosen),
                     provider=closure.provider,
                     evidence=[*_whereabouts(snapshot, link.chosen, hidden), *how_it_ends(run)],
                     fixes=_fixes(snapshot, link.chosen, hidden),

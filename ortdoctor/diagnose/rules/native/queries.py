@@ -32,6 +32,11 @@ def provider_requests(closure: Closure) -> list[Link]:
     return [link for link in requests if providers.library_stem(base_name(link.name))]
 
 
+def variable_naming_ort(snapshot: Snapshot) -> list[str]:
+    is_named = snapshot.native is not None and snapshot.native.route == "ORT_DYLIB_PATH"
+    return ["ORT_DYLIB_PATH"] if is_named else []
+
+
 def rule_text(place: Place) -> str:
     return f"the {place.rule} of {base_name(place.source)}" if place.source else place.rule
 

@@ -6,11 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_variable
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.shell import drop_entry_fix, library_path_fix, variable_fix
 from ortdoctor.diagnose.rules.libraries.files import FILES_DAMAGED
 from ortdoctor.diagnose.rules.native.provider_files import direct_links
-from ortdoctor.diagnose.rules.native.queries import copy_text, ort_link, why_chosen
+from ortdoctor.diagnose.rules.native.queries import (
+    copy_text,
+    ort_link,
+    variable_naming_ort,
+    why_chosen,
+)
 from ortdoctor.diagnose.rules.python.packages import ORT_NOT_INSTALLED
 from ortdoctor.facts.catalog import releases
 from ortdoctor.facts.report import Finding, Fix
@@ -47,6 +53,7 @@ def no_native_ort(snapshot: Snapshot) -> Iterator[Finding]:
         yield ORT_NOT_INSTALLED.finding(
             f"{asker} {link.name}, which does not exist",
             confidence="observed",
+            about=[link.name, *variable_naming_ort(snapshot)],
             evidence=[f"there is one in {copy_text(snapshot, copy)}" for copy in usable[:3]],
             fixes=list(_switch_fixes(snapshot, native, usable[0])) if usable else [],
         )
@@ -55,6 +62,7 @@ def no_native_ort(snapshot: Snapshot) -> Iterator[Finding]:
             yield ORT_NOT_INSTALLED.finding(
                 f"{base_name(native.user or '')} needs {native.asked_for}, which was not found",
                 confidence="suspected",
+                about=[native.asked_for] if native.asked_for else [],
             )
     elif native.route is None and native.user is None and _was_all_seen(snapshot):
         path = shortened(snapshot, snapshot.target.path)
@@ -90,6 +98,7 @@ def ort_damaged(snapshot: Snapshot) -> Iterator[Finding]:
         yield FILES_DAMAGED.finding(
             f"{shortened(snapshot, headers.path)} cannot be loaded: {headers.damage}",
             confidence="observed",
+            about=[headers.path],
             fixes=[Fix("replace it with an intact copy")],
         )
 
@@ -112,6 +121,7 @@ def api_version_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
     yield API_VERSION_MISMATCH.finding(
         f"{user} asks for the API of ORT 1.{wanted}, and gets ORT {version}",
         confidence="suspected",
+        about=[*file_and_variable(link.chosen), *variable_naming_ort(snapshot)],
         evidence=[
             f"it gets {shortened(snapshot, link.chosen.path)}: {why_chosen(snapshot)}",
             f"its code calls GetApi({wanted}), which returns NULL there",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import rule
@@ -28,6 +29,12 @@ def embedder_lacks_ort(snapshot: Snapshot) -> Iterator[Finding]:
         yield LIBRARY_MISSING.finding(
             f"{user.package} needs {user.library}, which the loader does not find",
             confidence="suspected",
+            about=[user.library, *map(_package_name, user.unmet)],
             evidence=evidence,
             fixes=[fix],
         )
+
+
+def _package_name(requirement: str) -> str:
+    name = re.split(r"[^\w.-]", requirement)[0]
+    return re.sub(r"[-_.]+", "-", name).lower()

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import ort_itself
 from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_fix
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends
 from ortdoctor.diagnose.rules.common.queries import cpu_works, ort_loaded, run_for, said, seen_if
@@ -97,6 +98,7 @@ def numpy_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
         summary,
         severity="warning" if gets_by else "error",
         confidence=seen_if(said(run, signs)),
+        about=["numpy", package],
         evidence=[*quoted(run, signs), *how_it_ends(run)],
         fixes=fixes,
     )
@@ -112,6 +114,7 @@ def module_missing(snapshot: Snapshot) -> Iterator[Finding]:
         yield MODULE_MISSING.finding(
             "ORT needs NumPy, which is not installed",
             confidence="observed",
+            about=["numpy"],
             evidence=quoted(run, sign),
             fixes=[install_fix(snapshot, "install it", [_numpy(snapshot)], conda=["numpy"])],
         )
@@ -131,6 +134,7 @@ def python_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
         yield PYTHON_MISMATCH.finding(
             f"this ORT was built for Python 3.{built_for[1]}, and this is Python {python.version}",
             confidence=seen_if(run),
+            about=[runtime.binary, package],
             evidence=[f"its compiled module is {base_name(runtime.binary)}"],
             fixes=[replace_ort_fix(snapshot, "install it for this Python", package)],
         )
@@ -145,8 +149,14 @@ def preload_fails(snapshot: Snapshot) -> Iterator[Finding]:
         yield PRELOAD_FAILS.finding(
             run.raised.message.splitlines()[0],
             confidence="observed",
+            about=ort_itself(snapshot) if too_old else _preloaded(run.raised.message),
             fixes=[Fix(f"{remedy}, or check without --preload")],
         )
+
+
+def _preloaded(message: str) -> list[str]:
+    """The module as the user named it, since it may belong to no package at all."""
+    return re.findall(r"^--preload (\S+):", message)
 
 
 def _numpy(snapshot: Snapshot) -> str:

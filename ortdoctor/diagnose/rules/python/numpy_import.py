@@ -45,6 +45,7 @@ def numpy_broken(snapshot: Snapshot) -> Iterator[Finding]:
         yield NUMPY_BROKEN.finding(
             "`import numpy` finds a lone module, such as a numpy.py, in place of NumPy",
             confidence="observed",
+            about=["numpy"],
             evidence=quoted(run, _HIDDEN),
             fixes=[Fix("rename it; look in the working folder and on PYTHONPATH"), elsewhere],
         )
@@ -56,6 +57,7 @@ def numpy_broken(snapshot: Snapshot) -> Iterator[Finding]:
         yield NUMPY_BROKEN.finding(
             f"ORT needs NumPy, and NumPy {numpy.version} cannot be imported",
             confidence="observed",
+            about=["numpy", "PYTHONPATH"] if drop else ["numpy"],
             evidence=[
                 f"it is in {shortened(snapshot, numpy.location)}",
                 *quoted(run, _ORIGINAL_ERROR),
@@ -76,6 +78,7 @@ def numpy_not_listed(snapshot: Snapshot) -> Iterator[Finding]:
         yield MODULE_MISSING.finding(
             "ORT needs NumPy, which is not among the installed packages",
             confidence="suspected",
+            about=["numpy"],
             severity="warning",
             fixes=[install_fix(snapshot, "install it", wanted, conda=wanted)],
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import ort_itself
 from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_fix
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import (
@@ -101,6 +102,7 @@ def ort_not_installed(snapshot: Snapshot) -> Iterator[Finding]:
     yield ORT_NOT_INSTALLED.finding(
         f"{shortened(snapshot, python.executable)} has no {what}",
         confidence=seen_if(said(run_for(snapshot, None), "No module named 'onnxruntime'")),
+        about=wanted[:1],
         evidence=[
             *(f"there is one in {shortened(snapshot, at)}" for at in python.ort_seen_in[:3]),
             *(f"{shortened(snapshot, at)} lacks ORT's compiled module" for at in remains),
@@ -131,6 +133,7 @@ def conflicting_packages(snapshot: Snapshot) -> Iterator[Finding]:
     yield CONFLICTING_PACKAGES.finding(
         f"{listed(names)} are installed over each other",
         confidence="observed",
+        about=[ort.distribution.name for ort in unwanted] + [keep.name],
         provider=None if broken else lost,
         severity="error" if lost or broken else "warning",
         evidence=evidence,
@@ -169,6 +172,7 @@ def package_shadowed(snapshot: Snapshot) -> Iterator[Finding]:
         f"`import onnxruntime` finds {shown}, which is "
         + ("another build" if winner.extension else "not a working ONNX Runtime"),
         confidence="observed" if snapshot.runs else "suspected",
+        about=[winner.path, "PYTHONPATH"] if winner.source == "PYTHONPATH" else [winner.path],
         provider=provider,
         evidence=[
             f"it comes first on sys.path ({winner.source})",
@@ -189,6 +193,7 @@ def provider_not_in_build(snapshot: Snapshot) -> Iterator[Finding]:
         yield PROVIDER_NOT_IN_BUILD.finding(
             f"{package or 'this build of ORT'} has no {title} provider",
             confidence="observed" if run else "suspected",
+            about=ort_itself(snapshot),
             provider=name,
             evidence=[f"it has {listed(map(providers.title, available))}"]
             if available

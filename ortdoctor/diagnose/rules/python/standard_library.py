@@ -55,6 +55,7 @@ def import_meets_the_users_module(snapshot: Snapshot) -> Iterator[Finding]:
             yield MODULE_SHADOWED.finding(
                 f"ORT cannot be imported while {_hides(shown)}",
                 confidence="observed" if named else "suspected",
+                about=[*(named or paths), *_variable_with(snapshot, folder)],
                 evidence=quoted(run, "Error: ."),
                 fixes=[Fix(f"rename {listed(shown, most=3)}"), away],
             )
@@ -65,12 +66,14 @@ def import_meets_the_users_module(snapshot: Snapshot) -> Iterator[Finding]:
 def hidden_from_the_probe(snapshot: Snapshot) -> Iterator[Finding]:
     run = run_for(snapshot, None)
     hiding = snapshot.python.hiding if snapshot.python else ()
-    shown = [shortened(snapshot, path) for path in hiding if _module(path) in PROBE_HAS]
+    needed = [path for path in hiding if _module(path) in PROBE_HAS]
+    shown = [shortened(snapshot, path) for path in needed]
     # A program that was run has shown by itself whether its imports work.
     if shown and snapshot.runtime and not (snapshot.program or (run and run.stage == "import")):
         yield MODULE_SHADOWED.finding(
             f"{_hides(shown)}, which NumPy needs",
             confidence="suspected",
+            about=needed,
             severity="warning",
             evidence=["a script that starts from this folder meets it, and a probe does not"],
             fixes=[Fix(f"rename {listed(shown, most=3)}")],
@@ -85,6 +88,10 @@ def _off_the_path(snapshot: Snapshot, folder: str) -> Fix:
     if folder != snapshot.target.working_folder:
         return drop
     return Fix(f"{drop.summary}, and start Python elsewhere", change=drop.change.then(leave))
+
+
+def _variable_with(snapshot: Snapshot, folder: str) -> list[str]:
+    return ["PYTHONPATH"] if drop_entry_fix(snapshot, "PYTHONPATH", folder) else []
 
 
 def _module(path: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_variable
 from ortdoctor.diagnose.rules.common.queries import closures_that_matter, said, seen_if
 from ortdoctor.diagnose.rules.gpu.devices import DEVICES_HIDDEN, NO_DEVICE
 from ortdoctor.diagnose.rules.host.platform import WRONG_ARCHITECTURE
@@ -58,6 +59,7 @@ def directml_too_old(snapshot: Snapshot) -> Iterator[Finding]:
     yield DIRECTML_TOO_OLD.finding(
         f"ORT gets DirectML {version}, and {needed}",
         confidence=seen_if(unusable and blamed),
+        about=file_and_variable(choice.place),
         severity="error" if unusable or blamed else "warning",
         provider=DML,
         evidence=[choice.reason, *(quoted(run, "(?i)error|fail") if blamed else ())],
@@ -112,6 +114,7 @@ def directml_not_loadable(snapshot: Snapshot) -> Iterator[Finding]:
                     f"DirectML.dll is built for {misfit.machine}, "
                     f"and the process for {snapshot.target.platform.machine}",
                     confidence="observed",
+                    about=[misfit.path],
                     severity="warning"
                     if link.chosen and link.chosen.rule != "System32"
                     else "error",
@@ -123,6 +126,7 @@ def directml_not_loadable(snapshot: Snapshot) -> Iterator[Finding]:
                 yield LIBRARY_MISSING.finding(
                     "the DirectML provider needs DirectML.dll, which is not found",
                     confidence=seen_if(run and run.failed),
+                    about=[link.name],
                     provider=DML,
                     evidence=[f"{user} loads it when the first DirectML session is created"],
                     fixes=[Fix("put the DirectML.dll that came with ORT beside the program")],
@@ -155,6 +159,7 @@ def _device_findings(snapshot: Snapshot) -> Iterator[Finding]:
         yield WINDOWS_TOO_OLD.finding(
             f"the DirectML provider needs {lacking[-1]}, which this Windows lacks",
             confidence="observed",
+            about=lacking,
             provider=DML,
             evidence=[*this_windows(snapshot), *quoted(run, "dxcore")],
             fixes=[*by_number, update_fix(lacking[-1])],
@@ -169,6 +174,7 @@ def _device_findings(snapshot: Snapshot) -> Iterator[Finding]:
         yield DEVICES_HIDDEN.finding(
             f"device_id={asked} is not an adapter that DirectML can use",
             confidence="observed",
+            about=["device_id"],
             provider=DML,
             evidence=lines,
             fixes=by_number,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_variable
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends
 from ortdoctor.diagnose.rules.common.queries import closures_that_matter, run_for, seen_if
 from ortdoctor.diagnose.rules.common.shell import file_fix
@@ -59,6 +60,7 @@ def system32_shadows_ort(snapshot: Snapshot) -> Iterator[Finding]:
         yield LIBRARY_SHADOWED.finding(
             f"ORT {dotted(old)} in System32 wins over the {version} in {folder_of(meant.path)}",
             confidence=seen_if(program),
+            about=[choice.dll.path],
             severity="warning" if program and program.exit_code == 0 else "error",
             evidence=[choice.reason, f"{meant.path} is never reached"],
             fixes=[_beside_program(snapshot, meant.path)],
@@ -109,6 +111,7 @@ def _functions_finding(snapshot: Snapshot, choice: Choice, lack: MissingImports)
     return code.finding(
         summary,
         confidence=seen_if(run and run.failed),
+        about=file_and_variable(choice.place),
         provider=provider,
         evidence=evidence,
         fixes=[fix],
@@ -133,6 +136,7 @@ def part_of_windows_missing(snapshot: Snapshot) -> Iterator[Finding]:
             yield WINDOWS_TOO_OLD.finding(
                 f"{base_name(links[-1].needed_by)} needs {name}, which this Windows lacks",
                 confidence=seen_if(run and run.failed),
+                about=[link.name for link in reversed(links)],
                 provider=closure.provider,
                 evidence=[*this_windows(snapshot), *quoted(run, "DLL load failed")],
                 fixes=[update_fix(name)],
@@ -163,6 +167,7 @@ def delay_import_missing(snapshot: Snapshot) -> Iterator[Finding]:
             yield code.finding(
                 f"ORT calls into {name}, which is not found",
                 confidence=seen_if(seen),
+                about=[name],
                 provider=None if run.provider == CPU else run.provider,
                 evidence=[*how_it_ends(run), *this_windows(snapshot)],
                 fixes=[fix],

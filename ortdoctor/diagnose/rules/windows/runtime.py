@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.culprits import file_and_variable
 from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.common.phrases import frame_text, shortened
 from ortdoctor.diagnose.rules.common.shell import file_fix
@@ -63,6 +64,7 @@ def old_cpp_library(snapshot: Snapshot) -> Iterator[Finding]:
     yield MSVC_RUNTIME_TOO_OLD.finding(
         f"ORT gets msvcp140.dll {old.dll.file_version}, which is too old for it",
         confidence="observed" if faults else "suspected",
+        about=file_and_variable(old.place),
         severity="warning" if survived else "error",
         provider=old.closure.provider,
         evidence=[
@@ -125,6 +127,7 @@ def _old_copies_in_waiting(snapshot: Snapshot) -> Iterator[Finding]:
             yield MSVC_RUNTIME_TOO_OLD.finding(
                 f"{library.package} brings an msvcp140.dll that crashes ORT if it is loaded first",
                 confidence="suspected",
+                about=[library.path],
                 severity="note",
                 evidence=[f"{shortened(snapshot, library.path)} is version {library.version}"],
                 fixes=[
