@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from fixtures.doctor import checkout
+from ortdoctor.diagnose.spelling import spelt
 from ortdoctor.diagnose.verdict import diagnose
 from ortdoctor.output.saved_reports import parse_snapshot
 
@@ -33,7 +34,8 @@ def sites_behind(report, commands):
 
     def watch(frame, event, fix):
         is_built = event == "return" and frame.f_code.co_name in BUILDERS and fix
-        if is_built and fix.command and any(line.endswith(fix.command) for line in commands):
+        command = spelt(snapshot, fix).command if is_built else None
+        if command and any(line.endswith(command) for line in commands):
             caller = Path(frame.f_back.f_code.co_filename)
             sites.add((f"{caller.parent.name}/{caller.name}", frame.f_back.f_lineno))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from ortdoctor.diagnose.search import Experiment
 from ortdoctor.diagnose.weighing import Ruling, apply_rules, in_order, is_last_resort
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix, Tried
@@ -14,11 +15,6 @@ from ortdoctor.facts.snapshot.runs import ProviderRun
 
 DEEPEST_CHAIN = 4
 _FIX_ORDER = ("worked", "helped", None, "failed")
-
-
-class Experiment(NamedTuple):
-    provider: str
-    change: Change
 
 
 class _Lead(NamedTuple):

@@ -1,4 +1,4 @@
-"""Every rule and finding code, gathered from the modules of `ortdoctor.diagnose.rules`."""
+"""Every rule, search and finding code, gathered from the modules of `rules` and `searches`."""
 
 from __future__ import annotations
 
@@ -6,21 +6,32 @@ import importlib
 import pkgutil
 from functools import cache
 
-from ortdoctor.diagnose import rules
+from ortdoctor.diagnose import rules, searches
 from ortdoctor.diagnose.rules.base import Code, Rule
+from ortdoctor.diagnose.search import Search
 from ortdoctor.support.errors import InputError
 
 
 @cache
 def _declared() -> list[object]:
-    found = pkgutil.walk_packages(rules.__path__, f"{rules.__name__}.")
-    modules = map(importlib.import_module, sorted(module.name for module in found))
+    names: list[str] = []
+    for package in (rules, searches):
+        found = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+        names += sorted(module.name for module in found)
+    modules = map(importlib.import_module, names)
     return [value for module in modules for value in vars(module).values()]
 
 
 @cache
 def all_rules() -> tuple[Rule, ...]:
     return tuple(dict.fromkeys(value for value in _declared() if isinstance(value, Rule)))
+
+
+@cache
+def all_searches() -> tuple[Search, ...]:
+    """By their order, and then as they are found."""
+    found = dict.fromkeys(value for value in _declared() if isinstance(value, Search))
+    return tuple(sorted(found, key=lambda search: search.order))
 
 
 @cache

@@ -1,23 +1,61 @@
 """Searches that are written as plain code, yet are pure functions of the snapshot.
 
-A search is replayed from its start. It reads each trial from the snapshot, and raises `Untried` at
-the first that is not there. The runner makes that trial; offline, the search just ends there.
+A search is replayed from its start. It reads each trial from the snapshot, and yields the
+experiments that it wants next, or raises `Untried` at the first that is not there. The engine makes
+those trials and asks again; offline, the search just ends there.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+import enum
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
+from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.record import record
 
 T = TypeVar("T")
+
+
+class Experiment(NamedTuple):
+    provider: str
+    change: Change
+
+
+class Order(enum.IntEnum):
+    """A search gets its turn once no earlier one wants anything. Equals share their rounds."""
+
+    FIXES = enum.auto()
+    MODEL = enum.auto()
+
+
+Wanted = Callable[[Snapshot], Iterable[Experiment]]
+Progress = Callable[[Snapshot, Experiment], str]
+
+
+@record
+class Search:
+    wanted: Wanted
+    order: Order
+    progress: Progress  # what the user is told while that experiment runs
+    side_by_side: bool  # if not, each of its trials runs alone, and it is asked again after each
+
+
+def search(*, order: Order, progress: Progress, side_by_side: bool) -> Callable[[Wanted], Search]:
+    """Declares a search. Each one in `diagnose.rules` or `diagnose.searches` is found by itself."""
+    return lambda wanted: Search(wanted, order, progress, side_by_side)
+
+
+def trying_a_fix(snapshot: Snapshot, experiment: Experiment) -> str:
+    return f"trying a fix for {providers.title(experiment.provider)}"
 
 
 class Untried(Exception):
     def __init__(self, provider: str, change: Change) -> None:
         super().__init__(provider, change)
-        self.provider, self.change = provider, change
+        self.experiment = Experiment(provider, change)
 
 
 def first_where(holds: Callable[[int], bool], low: int, high: int) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.fix_trials import follow_fixes
+from ortdoctor.diagnose.spelling import with_commands
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import SCHEMA_VERSION, ProviderResult, Report, Verdict
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -28,7 +29,7 @@ def diagnose(snapshot: Snapshot) -> Report:
         snapshot.request.scope,
         gaps,
         results,
-        tuple(chain.findings),
+        tuple(with_commands(snapshot, finding) for finding in chain.findings),
         snapshot,
     )
 

@@ -1,4 +1,4 @@
-"""The one loop: diagnose, run the trials that the diagnosis asks for, and diagnose again."""
+"""The one loop: ask the searches, make the trials that they want, and ask again."""
 
 from __future__ import annotations
 
@@ -14,12 +14,10 @@ from ortdoctor.collect.correct_links import reconciled
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.observe import linked, with_gpu
 from ortdoctor.collect.providers import run_provider
-from ortdoctor.diagnose.fix_trials import Experiment, follow_fixes
+from ortdoctor.diagnose.registry import all_searches
+from ortdoctor.diagnose.rounds import next_round
 from ortdoctor.diagnose.rules.gpu.queries import has_nvidia_gpu
-from ortdoctor.diagnose.rules.model.search import blames
-from ortdoctor.diagnose.rules.symptoms.option_failure import option_searches
-from ortdoctor.diagnose.search import Untried
-from ortdoctor.facts.catalog import providers
+from ortdoctor.diagnose.search import Experiment
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.snapshot.root import Snapshot, Trial
 from ortdoctor.facts.snapshot.target import Gap
@@ -46,40 +44,19 @@ def _loop(
     pool: Executor,
     make: Callable[[Snapshot, Experiment], Trial],
 ) -> Snapshot:
-    while experiments := _wanted(snapshot):
+    while True:
+        wanted = next_round(snapshot, all_searches())
+        for gap in wanted.gaps:
+            snapshot = snapshot.with_gap(gap)
+        if not wanted.experiments:
+            return snapshot
         if inspection.deadline.passed:
             return snapshot.with_gap(
                 Gap("some fixes", "the deadline passed before they were tried")
             )
-        inspection.progress(_doing(snapshot, experiments[0]))
-        trials = pool.map(partial(make, snapshot), experiments)
+        inspection.progress(wanted.progress)
+        trials = pool.map(partial(make, snapshot), wanted.experiments)
         snapshot = replace(snapshot, trials=(*snapshot.trials, *trials))
-    return snapshot
-
-
-def _wanted(snapshot: Snapshot) -> list[Experiment]:
-    """The model's trials come last and one at a time, since a model may fill the memory."""
-    untried = [each for each in option_searches(snapshot) if isinstance(each, Untried)]
-    wanted = [Experiment(each.provider, each.change) for each in untried]
-    wanted += [each for each in follow_fixes(snapshot).wanted if each not in wanted]
-    if wanted:
-        return wanted
-    searches = (blame.wanted for blame in blames(snapshot) if blame.wanted)
-    return [Experiment(each.provider, each.change) for each in searches][:1]
-
-
-def _doing(snapshot: Snapshot, experiment: Experiment) -> str:
-    title, edit = providers.title(experiment.provider), experiment.change.model
-    if edit is None:
-        return f"trying a fix for {title}"
-    what = "trying options and optimisers"
-    if edit.repair:
-        what = "trying an edit"
-    elif edit.cut:
-        what = f"running the first {edit.cut.end} nodes" if edit.cut.start is None else "shrinking"
-    elif edit.opened:
-        what = "looking inside a node"
-    return f"the model fails on {title}; trial {len(snapshot.trials) + 1}: {what}"
 
 
 def _run_trial(inspection: Inspection, snapshot: Snapshot, experiment: Experiment) -> Trial:

@@ -10,6 +10,7 @@ from ortdoctor.facts.snapshot.process import Crash, Stage
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.runs import Status
 from ortdoctor.facts.snapshot.target import Gap, Scope
+from ortdoctor.facts.steps import Step
 
 SCHEMA_VERSION = 1
 
@@ -31,6 +32,7 @@ class Fix:
     cmd_command: str | None = None  # the same for cmd.exe
     code: str | None = None  # lines for the user's own source or build files
     change: Change | None = None  # how to try it without touching the install
+    steps: tuple[Step, ...] = ()  # what it does; rules give these, and the commands are spelt last
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ import sys
 
 import pytest
 
-from ortdoctor.diagnose.rules.common.installer import install_fix
-from ortdoctor.diagnose.rules.common.shell import (
-    command_fix,
-    drop_entry_fix,
-    library_path_fix,
-    variable_fix,
-)
 from ortdoctor.facts.snapshot.python import PythonFacts
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import Platform, TargetFacts
+from tests.support.spelt_fixes import (
+    command_fix,
+    drop_entry_fix,
+    install_fix,
+    library_path_fix,
+    variable_fix,
+)
 
 AWKWARD = [
     "/a b",

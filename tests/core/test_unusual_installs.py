@@ -7,8 +7,6 @@ import pytest
 from ortdoctor.collect.python.distributions import installed_in
 from ortdoctor.collect.python.layout import Layout
 from ortdoctor.collect.python.read_environment import python_facts
-from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_fix
-from ortdoctor.diagnose.rules.common.shell import drop_entry_fix
 from ortdoctor.diagnose.verdict import diagnose
 from ortdoctor.facts.catalog.providers import CUDA
 from ortdoctor.facts.report import Fix
@@ -28,6 +26,7 @@ from ortdoctor.output import text
 from ortdoctor.output.style import Style
 from ortdoctor.output.wording import TRIED, trial_outcome
 from ortdoctor.system.files import Files
+from tests.support.spelt_fixes import drop_entry_fix, install_fix, replace_ort_fix
 
 SITE = "/env/lib/site-packages"
 NUMPY = Distribution("numpy", "2.4.6", SITE)

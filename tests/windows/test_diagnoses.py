@@ -11,9 +11,9 @@ from fixtures.tools import FixtureError
 from fixtures.windows_apps import application, capi, old_cpp_library, ort_program
 from fixtures.wine import doctor_python, dos, own_prefix, put, system32, wine, wine_case
 from fixtures.wine32 import wow64_prefix, x86_python
-from ortdoctor.diagnose.rules.common.shell import library_path_fix
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import Platform, TargetFacts
+from tests.support.spelt_fixes import library_path_fix
 
 pytestmark = pytest.mark.full
 

@@ -8,15 +8,15 @@ import pytest
 from fixtures.environments import conda_package
 from fixtures.tools import run
 from fixtures.wine import dos, windows_python, wine
-from ortdoctor.diagnose.rules.common.shell import (
+from ortdoctor.facts.snapshot.python import PythonFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Platform, TargetFacts
+from tests.support.spelt_fixes import (
     command_fix,
     file_fix,
     library_path_fix,
     variable_fix,
 )
-from ortdoctor.facts.snapshot.python import PythonFacts
-from ortdoctor.facts.snapshot.root import Snapshot
-from ortdoctor.facts.snapshot.target import Platform, TargetFacts
 
 WINDOWS = Snapshot(TargetFacts("program", "app.exe", Platform("windows")))
 WORDS = ["numpy<2", "vc14_runtime>=14.40", "onnxruntime-gpu[cuda,cudnn]==1.22.*", "1.10", "-y"]

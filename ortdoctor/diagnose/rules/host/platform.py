@@ -22,6 +22,7 @@ from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.linking import Binary, Closure, Link
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.steps import Step
 from ortdoctor.support.paths import base_name
 
 WRONG_ARCHITECTURE = Code(
@@ -162,7 +163,7 @@ def shell_missing(snapshot: Snapshot) -> Iterator[Finding]:
             ],
             # A trial would prove nothing: every probe has this variable already.
             fixes=[
-                Fix("turn telemetry off", "export ORT_DISABLE_TELEMETRY=1"),
+                Fix("turn telemetry off", steps=(Step("set", "ORT_DISABLE_TELEMETRY", "1"),)),
                 _upgrade(snapshot, ">=1.30"),
             ],
         )

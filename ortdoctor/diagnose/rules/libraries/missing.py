@@ -9,7 +9,7 @@ from ortdoctor.diagnose.rules.common.culprits import file_and_owner
 from ortdoctor.diagnose.rules.common.path_lists import entries_of
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import closures_that_matter, run_for, seen_to_fail
-from ortdoctor.diagnose.rules.common.shell import command_fix
+from ortdoctor.diagnose.rules.common.shell import link_step
 from ortdoctor.diagnose.rules.libraries.fixes import fitting_ort_fixes, supply_fixes, ways_to_reach
 from ortdoctor.diagnose.rules.libraries.phrases import folder_pattern, product_names, with_owner
 from ortdoctor.diagnose.rules.libraries.queries import (
@@ -22,7 +22,7 @@ from ortdoctor.diagnose.rules.libraries.queries import (
     other_major,
 )
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.report import Finding
+from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.linking import Closure, LibraryCopy, Link
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name, folder_of
@@ -134,7 +134,7 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
 
 
 def _unlinked(snapshot: Snapshot, closure: Closure, copies: Mapping[str, LibraryCopy]) -> Finding:
-    links = [["ln", "-s", c.name, f"{folder_of(c.path)}/{name}"] for name, c in copies.items()]
+    links = [link_step([c.name], f"{folder_of(c.path)}/{name}") for name, c in copies.items()]
     return LIBRARY_OFF_PATH.finding(
         f"{listed(copies, most=2)} {'is' if len(copies) == 1 else 'are'} installed, but not under "
         "the name that the loader looks for",
@@ -144,7 +144,7 @@ def _unlinked(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
         evidence=[
             f"{shortened(snapshot, c.path)} has no link called {n}" for n, c in copies.items()
         ],
-        fixes=[command_fix(snapshot, "make the links, then check again", *links)],
+        fixes=[Fix("make the links, then check again", steps=tuple(links))],
     )
 
 

@@ -11,7 +11,7 @@ from ortdoctor.diagnose.rules.model.file import is_unreadable
 from ortdoctor.diagnose.rules.model.nodes import Culprit, NodeSearch
 from ortdoctor.diagnose.rules.model.repairs import proposals
 from ortdoctor.diagnose.rules.model.trials import WHOLE, ModelTrials, same_failure, with_model
-from ortdoctor.diagnose.search import Untried, smallest_set
+from ortdoctor.diagnose.search import Experiment, Untried, smallest_set
 from ortdoctor.facts.catalog.optimizers import OLD_TRANSFORMERS, REWRITE_RULES
 from ortdoctor.facts.catalog.session_options import optimization_level
 from ortdoctor.facts.queries import has_failed, has_passed
@@ -48,7 +48,7 @@ class Blame:
     offender: NodeInput | None = None
     repairs: list[Fix] = field(default_factory=list)
     smallest: Change | None = None  # for --shrink
-    wanted: Untried | None = None  # the trial to make next
+    wanted: Experiment | None = None  # the trial to make next
 
 
 def blames(snapshot: Snapshot) -> Iterator[Blame]:
@@ -68,7 +68,7 @@ def blames(snapshot: Snapshot) -> Iterator[Blame]:
             if _search(snapshot, model, trials, blame) and model.shrink_to and number == 0:
                 _shrink(model, trials, blame)
         except Untried as untried:
-            blame.wanted = untried
+            blame.wanted = untried.experiment
         yield blame
 
 

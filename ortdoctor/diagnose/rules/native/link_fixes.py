@@ -7,6 +7,7 @@ import shlex
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Fix
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.steps import Step
 
 _CMAKE = """\
 add_library(onnxruntime SHARED IMPORTED)
@@ -55,9 +56,10 @@ def download_fix(snapshot: Snapshot, provider: str, folder: str) -> Fix:
     runtime, version = snapshot.runtime, snapshot.ort_version
     is_nvidia = providers.describe(provider).library in ("cuda", "tensorrt")
     if runtime and runtime.package == "onnxruntime-node" and is_nvidia:
+        words = ("npm", "rebuild", "--ignore-scripts=false", "onnxruntime-node")
         return Fix(
             "let the package's install script download them, which needs the network",
-            "ONNXRUNTIME_NODE_INSTALL=true npm rebuild --ignore-scripts=false onnxruntime-node",
+            steps=(Step("run", words=words, environment=("ONNXRUNTIME_NODE_INSTALL=true",)),),
         )
     release = f"ORT {version}" if version else "ORT"
     return Fix(f"copy them into {folder}, from the package that this {release} came in")

@@ -8,7 +8,7 @@ from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.common.culprits import file_and_variable
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import fits_platform, ort_loaded, seen_if
-from ortdoctor.diagnose.rules.common.shell import command_fix, drop_entry_fix, library_path_fix
+from ortdoctor.diagnose.rules.common.shell import drop_entry_fix, library_path_fix, link_step
 from ortdoctor.diagnose.rules.host.platform import misfits_of
 from ortdoctor.diagnose.rules.libraries.files import is_forbidden
 from ortdoctor.diagnose.rules.native.link_fixes import bazel_fix, download_fix, relink_fixes
@@ -188,7 +188,7 @@ def _gather_fixes(
         yield library_path_fix(snapshot, folders)
     elif real and folders == [folder_of(real)] and can_be_outranked:
         yield library_path_fix(snapshot, folders, "load ORT from the folder that holds them")
-    yield command_fix(snapshot, "link them into ORT's folder", ["ln", "-s", *paths, folder_of(ort)])
+    yield Fix("link them into ORT's folder", steps=(link_step(paths, folder_of(ort)),))
     if "/_solib" in ort or "bazel" in ort:
         yield bazel_fix()
     elif real and folders == [folder_of(real)]:

@@ -7,7 +7,7 @@ from functools import partial
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends
-from ortdoctor.diagnose.search import Untried, smallest_set
+from ortdoctor.diagnose.search import Experiment, Order, Untried, search, smallest_set, trying_a_fix
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
@@ -51,6 +51,11 @@ def option_searches(snapshot: Snapshot) -> Iterator[tuple[ProviderRun, Change] |
         except Untried as untried:
             if run.provider in snapshot.required:
                 yield untried
+
+
+@search(order=Order.FIXES, progress=trying_a_fix, side_by_side=True)
+def options_left_out(snapshot: Snapshot) -> Iterator[Experiment]:
+    return (each.experiment for each in option_searches(snapshot) if isinstance(each, Untried))
 
 
 def _works_without(snapshot: Snapshot, provider: str, keys: Sequence[str]) -> bool:

@@ -1,0 +1,29 @@
+"""Asks for the trials that the blame of a failing model still needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.model.search import blames
+from ortdoctor.diagnose.search import Experiment, Order, search
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.snapshot.model_change import ModelChange
+from ortdoctor.facts.snapshot.root import Snapshot
+
+
+def _progress(snapshot: Snapshot, experiment: Experiment) -> str:
+    title, edit = providers.title(experiment.provider), experiment.change.model or ModelChange()
+    what = "trying options and optimisers"
+    if edit.repair:
+        what = "trying an edit"
+    elif edit.cut:
+        what = f"running the first {edit.cut.end} nodes" if edit.cut.start is None else "shrinking"
+    elif edit.opened:
+        what = "looking inside a node"
+    return f"the model fails on {title}; trial {len(snapshot.trials) + 1}: {what}"
+
+
+# One at a time, since a model may fill the memory.
+@search(order=Order.MODEL, progress=_progress, side_by_side=False)
+def why_the_model_fails(snapshot: Snapshot) -> Iterator[Experiment]:
+    return (blame.wanted for blame in blames(snapshot) if blame.wanted)

@@ -1,0 +1,1 @@
+"""Searches that belong to no one rule."""

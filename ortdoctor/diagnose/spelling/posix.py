@@ -1,0 +1,39 @@
+"""Steps for a POSIX shell, quoted so that a path from the target stays one word."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+
+from ortdoctor.facts.steps import Step
+
+
+def posix_line(steps: Sequence[Step]) -> str:
+    """Package steps must have been turned into programs."""
+    return " && ".join(map(_command, steps))
+
+
+def _command(step: Step) -> str:
+    name, destination = step.variable, step.destination or ""
+    if step.kind == "set":
+        return f"export {name}={shlex.quote(step.value or '')}"
+    if step.kind == "unset":
+        return f"unset {name}"
+    if step.kind == "prepend":
+        # An empty entry would put the working folder on the path.
+        return f'export {name}={shlex.quote(":".join(step.paths))}"${{{name}:+:${name}}}"'
+    if step.kind == "link":
+        return shlex.join(["ln", "-s", *step.paths, destination])
+    if step.kind in ("copy", "move"):
+        program = "cp" if step.kind == "copy" else "mv"
+        return " ".join([program, *map(_pattern, step.paths), shlex.quote(destination)])
+    pairs = (entry.partition("=") for entry in step.environment)
+    variables = [f"{key}={shlex.quote(value)}" for key, _, value in pairs]
+    return " ".join([*variables, shlex.join(step.words)])
+
+
+def _pattern(path: str) -> str:
+    """Only a `*` in the file's name is left for the shell to expand."""
+    folder, slash, name = path.rpartition("/")
+    first, *rest = name.split("*")
+    return "*".join(shlex.quote(part) if part else "" for part in (folder + slash + first, *rest))
