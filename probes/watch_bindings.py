@@ -10,8 +10,9 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable
 
+from .watch_errors import describe_error
 from .watch_notes import note
-from .watch_wrap import Afterwards, describe_error, observed
+from .watch_wrap import Afterwards, observed, parameters
 
 
 class BindingWatcher:
@@ -151,11 +152,5 @@ def _wrap(
     original = getattr(owner, name)
     watched = observed(original, before)
     shortcut = make(original, watched)
-    fits = _parameters(shortcut) == _parameters(original)
+    fits = parameters(shortcut) == parameters(original)
     setattr(owner, name, functools.wraps(original)(shortcut) if fits else watched)
-
-
-def _parameters(function: Any) -> object:
-    code = getattr(function, "__code__", None)
-    names = code and code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    return names, getattr(function, "__defaults__", None)

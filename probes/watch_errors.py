@@ -1,53 +1,98 @@
-"""Notes the error that ended the program, if ORT or the loader raised it. Others are private."""
+"""Notes the errors that ORT raises, once for each kind. The program's own errors are private."""
 
 from __future__ import annotations
 
 import os
 import re
-import sys
 from types import FrameType
 from typing import Any, Iterator
 
-from .watch_notes import FOLDER, note
-from .watch_wrap import describe_error
+from .watch_notes import FOLDER, Tally, note
 
+LONGEST_ERROR = 1500
 _LACKS_VERSION = re.compile(r"(/[^:\n]+): version `([\w.]+)' not found \(required by (/[^\n]+)\)")
-_LONGEST_CHAIN = 10
+# Errors that differ only in their numbers, as sizes and indices do, are of one kind.
+_MOST_OF_A_KIND = 5
+_MOST_KINDS = 200
+
+packages: list[str] = []  # how the paths of ORT's files start
 
 
-def note_uncaught(ort: Any) -> None:
-    """Called at exit. Python keeps what it printed a traceback for, so nothing need be hooked."""
-    if hasattr(sys, "ps1"):  # at a prompt, the last error ended nothing
-        return
-    package = os.path.dirname(ort.__file__) + os.sep
-    for error, is_cause in _chain(getattr(sys, "last_value", None)):
-        frames = list(_frames(error))
-        ours = [frame for frame in frames if frame.f_code.co_filename.startswith(package)]
-        imported = [f.f_globals["__name__"] for f in ours if f.f_code.co_name == "<module>"]
-        raised_by_ort = type(error).__module__.startswith("onnxruntime.") or (
-            bool(ours) and ours[-1] is frames[-1]
-        )
-        if lack := _LACKS_VERSION.search(str(error)):
-            note("lacks-version", path=lack[1], version=lack[2], needed_by=lack[3])
-        elif is_cause and (raised_by_ort or imported):
-            # pybind11 goes on to print the arguments, which are the program's data.
-            text = (describe_error(error) or "").partition("Invoked with:")[0].strip()
-            note("uncaught", text=text, importing=_public(imported[0]) if imported else None)
-            return
+class ErrorLog:
+    """Repeats are only counted, so that a server which fails every request costs little."""
+
+    def __init__(self) -> None:
+        self.pid = os.getpid()
+        self._kinds: dict[str, dict[str, Tally]] = {}
+        self._latest: dict[str, str] = {}  # keys, by the kind of their text
+
+    def add(self, error: BaseException, during: str, **fields: Any) -> str | None:
+        """Returns the key under which the doctor knows it."""
+        text = describe_error(error) or ""
+        fields = {"during": during, "text": text, **fields}
+        exact = repr(fields)
+        kind = _kind(exact)
+        if kind not in self._kinds and len(self._kinds) >= _MOST_KINDS:
+            # Its text may quote each request, so only its type and its status tell it apart.
+            kind = f"{during} {_kind(text)[:60]}"
+            if kind not in self._kinds and len(self._kinds) >= 2 * _MOST_KINDS:
+                note("incomplete", why="it had too many different errors to record")
+                return None
+        variants = self._kinds.setdefault(kind, {})
+        if exact not in variants and len(variants) < _MOST_OF_A_KIND:
+            tally = variants[exact] = Tally("error")
+            note("error", error=tally.key, **fields)
+        else:
+            tally = variants.get(exact) or list(variants.values())[-1]
+            tally.add(1)
+        if len(self._latest) < 10 * _MOST_KINDS or text in self._latest:
+            self._latest[text] = tally.key
+        self._latest[_kind(text)[:60]] = tally.key
+        return tally.key
+
+    def key_of(self, error: BaseException) -> str | None:
+        """It is known by its text, since to mark it or to hold it would change the program."""
+        text = describe_error(error) or ""
+        if len(self._latest) < 10 * _MOST_KINDS:
+            return self._latest.get(text)
+        return self._latest.get(text) or self._latest.get(_kind(text)[:60])
 
 
-def _chain(error: BaseException | None) -> Iterator[tuple[Exception, bool]]:
-    """Each with whether it caused the last, as against being handled when that was raised."""
-    is_cause = True
-    for _ in range(_LONGEST_CHAIN):
-        if not isinstance(error, Exception):
-            return
-        yield error, is_cause
-        is_cause = is_cause and error.__cause__ is not None
-        error = error.__cause__ or error.__context__
+_log = ErrorLog()
 
 
-def _frames(error: Exception) -> Iterator[FrameType]:
+def error_log() -> ErrorLog:
+    """A forked child begins one of its own."""
+    global _log
+    if _log.pid != os.getpid():
+        _log = ErrorLog()
+    return _log
+
+
+def _kind(text: str) -> str:
+    return re.sub(r"-?\b(?:0x[0-9a-f]+|\d+)\b", "#", text)
+
+
+def describe_error(error: BaseException | None) -> str | None:
+    if error is None:
+        return None
+    # pybind11 goes on to print the arguments, which are the program's data.
+    return shortened(f"{type(error).__name__}: {error}".partition("Invoked with:")[0].strip())
+
+
+def shortened(text: str) -> str:
+    """A long error often ends with its cause."""
+    if len(text) <= LONGEST_ERROR:
+        return text
+    return f"{text[: LONGEST_ERROR - 505]} ... {text[-500:]}"
+
+
+def note_version_lack(text: str) -> None:
+    if lack := _LACKS_VERSION.search(text):
+        note("lacks-version", path=lack[1], version=lack[2], needed_by=lack[3])
+
+
+def frames_of(error: BaseException) -> Iterator[FrameType]:
     entry = error.__traceback__
     while entry:
         if not entry.tb_frame.f_code.co_filename.startswith(FOLDER + os.sep):
@@ -55,6 +100,13 @@ def _frames(error: Exception) -> Iterator[FrameType]:
         entry = entry.tb_next
 
 
-def _public(module: str) -> str:
-    """A script inside the package may be the program itself."""
-    return module if module.startswith("onnxruntime") else "onnxruntime's tool"
+def is_in_ort(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(tuple(packages))
+
+
+def raised_by_ort(error: BaseException) -> bool:
+    """As against a signal handler or an object of the program's, while ORT was at work."""
+    if "onnxruntime_pybind11_state" in type(error).__module__:
+        return True
+    frames = list(frames_of(error))
+    return bool(frames) and is_in_ort(frames[-1])

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 
-from .watch_notes import note
+from .watch_notes import guarded, hold_files, note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +18,11 @@ _READ_AT_START = ("LD_", "DYLD_", "PYTHON")
 
 
 class ImportHook:
-    def __init__(self) -> None:
-        self._searching = self._watching = False
+    def __init__(self, own: _OwnModules) -> None:
+        self._own = own
+        self._imports: Any = None
+        self._searching: set[str] = set()
+        self._roots: set[str] = set()  # the names under which ORT has been imported
         self._first_path = list(sys.path)
         self._variables = {k: v for k, v in os.environ.items() if k.startswith(_READ_AT_START)}
         try:
@@ -28,34 +31,58 @@ class ImportHook:
             self._folder = None
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name.startswith(f"{__package__}."):
+            return self._own.find_spec(name)
+        parts = name.split(".")
         # Another import hook may ask every finder again, this one included.
-        if name != "onnxruntime" or self._searching or self._watching or self not in sys.meta_path:
+        if "onnxruntime" not in parts or name in self._searching or self not in sys.meta_path:
             return None
-        self._searching = True
+        start = parts.index("onnxruntime")
+        root, public = ".".join(parts[: start + 1]), ".".join(parts[start:])
+        if name != root and (root not in self._roots or self._imports.is_asked_by_ort()):
+            return None
+        if name == root and start and not _holds_ort(path):
+            return None
+        spec = self._search(name, path, target)
+        self._imports = self._imports or guarded(_import_watcher)
+        if self._imports is None:
+            return spec
+        if spec is not None and hasattr(spec.loader, "__dict__"):
+            self._watch_execution(spec, public)
+        elif name == "onnxruntime" and not self._roots:
+            self._note_import(None)
+        return spec
+
+    def _search(self, name: str, path: Any, target: Any) -> Any:
+        self._searching.add(name)
         try:
             finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
             later = finders[finders.index(self) + 1 :]
-            spec: Any = next(filter(None, (f.find_spec(name, path, target) for f in later)), None)
+            return next(filter(None, (f.find_spec(name, path, target) for f in later)), None)
         finally:
-            self._searching = False
-        if spec is None or not hasattr(spec.loader, "__dict__"):
-            self._note_import(None)
-        else:
-            self._watch_execution(spec.loader, spec.origin)
-        return spec
+            self._searching.discard(name)
 
-    def _watch_execution(self, loader: Any, origin: str | None) -> None:
+    def _watch_execution(self, spec: Any, public: str) -> None:
+        loader, imports = spec.loader, self._imports
         execute: Any = getattr(loader, "exec_module", None)
 
         def exec_module(module: Any) -> None:
             vars(loader).pop("exec_module", None)
-            is_ort = module.__name__ == "onnxruntime"  # a zip file has one loader for all
-            if is_ort:
-                self._note_import(origin)
-            execute(module)
-            if is_ort and not self._watching:
-                self._watching = True
-                _start_watcher(module)
+            if module.__name__ != spec.name:  # a zip file has one loader for all
+                execute(module)
+                return
+            if public == "onnxruntime" and not imports.is_asked_by_ort():
+                self._roots.add(spec.name)
+                self._note_import(spec.origin)
+                imports.found(spec.origin or spec.name)
+            earlier = sys.exc_info()[1], getattr(sys, "last_value", None)
+            try:
+                execute(module)
+            except Exception as error:
+                error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
+                _witness = guarded(imports.failed, public, error, *earlier)
+                raise
+            guarded(imports.succeeded, public, module)
 
         if execute and not isinstance(loader, type) and "exec_module" not in vars(loader):
             vars(loader)["exec_module"] = exec_module
@@ -74,15 +101,53 @@ class ImportHook:
         )
 
 
-def _start_watcher(ort: Any) -> None:
-    try:
-        from .watcher import watch
+class _OwnModules:
+    """The rest of the watcher, read while the process is still root and can reach it."""
 
-        watch(ort)
-    except Exception as error:
-        note("incomplete", why=f"the watcher could not start: {error!r}")
+    def __init__(self) -> None:
+        self._sources: dict[str, bytes] = {}
+
+    def read(self) -> None:
+        folder = os.path.dirname(__file__)
+        for name in os.listdir(folder):
+            if name.endswith(".py"):
+                with open(os.path.join(folder, name), "rb") as file:
+                    self._sources[f"{__package__}.{name[:-3]}"] = file.read()
+
+    def find_spec(self, name: str) -> Any:
+        spec_class: Any = type(__spec__)
+        return spec_class(name, self) if name in self._sources else None
+
+    def create_module(self, spec: Any) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        path = os.path.join(os.path.dirname(__file__), module.__name__.split(".")[-1] + ".py")
+        exec(compile(self._sources[module.__name__], path, "exec"), vars(module))
+
+
+def _holds_ort(folders: Any) -> bool:
+    """A package may carry a copy of ORT, or merely have a module of that name."""
+    for folder in folders or ():
+        try:
+            names = os.listdir(os.path.join(folder, "onnxruntime", "capi"))
+        except (OSError, TypeError):
+            continue
+        if any(name.startswith("onnxruntime_pybind11_state") for name in names):
+            return True
+    return False
+
+
+def _import_watcher() -> Any:
+    from .watch_imports import ImportWatcher
+
+    return ImportWatcher()
 
 
 def install() -> None:
-    sys.meta_path.insert(0, ImportHook())
+    own = _OwnModules()
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        hold_files()
+        guarded(own.read)
+    sys.meta_path.insert(0, ImportHook(own))
     note("python")

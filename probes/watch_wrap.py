@@ -5,19 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable, Optional
 
-from .watch_notes import note
+from .watch_notes import guarded
 
-Afterwards = Optional[Callable[[Optional[BaseException]], None]]
-LONGEST_ERROR = 1500
-
-
-def guarded(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """A fault in the watcher must never become the program's."""
-    try:
-        return function(*args, **kwargs)
-    except Exception as error:
-        note("incomplete", why=f"the watcher failed: {error!r}")
-        return None
+Afterwards = Optional[Callable[[Optional[BaseException]], object]]
 
 
 def observed(original: Any, before: Callable[..., Afterwards]) -> Any:
@@ -26,14 +16,15 @@ def observed(original: Any, before: Callable[..., Afterwards]) -> Any:
     @functools.wraps(original)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         afterwards = guarded(before, *args, **kwargs)
-        if afterwards is None:
-            return original(*args, **kwargs)
         try:
             result = original(*args, **kwargs)
-        except Exception as error:
-            guarded(afterwards, error)
+        except BaseException as error:
+            hide_frame(error)
+            if afterwards and isinstance(error, Exception):
+                _witness = guarded(afterwards, error)
             raise
-        guarded(afterwards, None)
+        if afterwards:
+            guarded(afterwards, None)
         return result
 
     return wrapper
@@ -45,5 +36,20 @@ def observe(owner: Any, name: str, before: Callable[..., Afterwards]) -> None:
         setattr(owner, name, observed(getattr(owner, name), before))
 
 
-def describe_error(error: BaseException | None) -> str | None:
-    return None if error is None else f"{type(error).__name__}: {error}"[:LONGEST_ERROR]
+def hide_frame(error: BaseException) -> BaseException:
+    """Takes the wrapper out of the traceback. Before Python 3.11, `raise` puts it back."""
+    return error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
+
+
+def disguised(wrapper: Any, original: Any, keeps_link: bool) -> Any:
+    """A wrapper with the original's parameters needs no link to it for `inspect.signature`."""
+    functools.update_wrapper(wrapper, original)
+    if not keeps_link:
+        del wrapper.__wrapped__
+    return wrapper
+
+
+def parameters(function: Any) -> object:
+    code = getattr(function, "__code__", None)
+    names = code and code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return names, getattr(function, "__defaults__", None)

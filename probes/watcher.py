@@ -1,68 +1,36 @@
-"""Notes each ORT session of the user's program. `run` is not wrapped, so it costs nothing."""
+"""Notes each ORT session of the user's program, and what its creation and its runs raise."""
 
 from __future__ import annotations
 
 import atexit
-import itertools
 import os
 import sys
 import weakref
 from typing import Any, Mapping
 
 from .watch_bindings import BindingWatcher
-from .watch_errors import note_uncaught
+from .watch_endings import Witness
+from .watch_errors import describe_error, error_log, raised_by_ort
 from .watch_fork import ForkWatcher
-from .watch_notes import note
-from .watch_wrap import Afterwards, describe_error, guarded, observe
-
-# The attributes of SessionOptions that --option can set, so that a probe can repeat them.
-ATTRIBUTES = (
-    "execution_mode", "graph_optimization_level", "enable_profiling", "enable_mem_pattern",
-    "enable_mem_reuse", "enable_cpu_mem_arena", "use_deterministic_compute",
-    "intra_op_num_threads", "inter_op_num_threads", "log_severity_level", "log_verbosity_level",
-)  # fmt: skip
-_SECRET_WORDS = ("key", "token", "secret", "password", "auth", "uri")
-# Importing these loads libraries that a provider then gets in place of those it would find.
-_LOAD_LIBRARIES = ("torch", "openvino")
-
-
-class _Session:
-    """What is remembered of a live session, without keeping it alive."""
-
-    def __init__(self, key: str) -> None:
-        self.key = key
-        self.pid = os.getpid()
-        self.allowed: set[int] = set()
-        self.threads: set[str] = set()
-        self.references: list[Any] = []
-
-    def check_affinity(self) -> None:
-        """Workers pin themselves once they are scheduled, so this is asked more than once."""
-        if self.threads and self.pid == os.getpid():
-            masks = [_affinity(int(thread)) for thread in self.threads]
-            stray = {cpu for mask in masks if len(mask) <= 2 for cpu in mask} - self.allowed
-            if stray:
-                allowed = sorted(self.allowed)
-                note("update", session=self.key, allowed_cpus=allowed, stray_cpus=sorted(stray))
-
-    def after_fork(self, action: str, **fields: object) -> None:
-        if self.pid != os.getpid():
-            note("after-fork", session=self.key, action=action, **fields)
-
-    def releasing(self, _: object) -> None:
-        self.check_affinity()
-        self.after_fork("release")
-
-    def released(self, _: object) -> None:
-        self.after_fork("release", returned=True)
+from .watch_notes import guarded, note
+from .watch_runs import describe_feed, describe_inputs, wrap_runs
+from .watch_session import SessionRecord, affinity, thread_ids
+from .watch_setup import (
+    asked_providers,
+    attributes_of,
+    model_of,
+    note_surroundings,
+    without_secrets,
+)
+from .watch_wrap import Afterwards, observe
 
 
 class _Watcher:
     def __init__(self, ort: Any) -> None:
-        self._defaults = _attributes(ort.SessionOptions())
-        self._numbers = itertools.count(1)
-        self._live: weakref.WeakKeyDictionary[Any, _Session] = weakref.WeakKeyDictionary()
-        self._records: list[_Session] = []
+        self._defaults = attributes_of(ort.SessionOptions())
+        self._live: weakref.WeakKeyDictionary[Any, SessionRecord] = weakref.WeakKeyDictionary()
+        self._records: dict[int, SessionRecord] = {}  # until ORT has destroyed each session
+        self._unrun: set[int] = set()
         # ORT cannot list the entries and providers that were added to a SessionOptions.
         self._entries: weakref.WeakKeyDictionary[Any, dict[str, str]] = weakref.WeakKeyDictionary()
         self._added: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
@@ -70,9 +38,10 @@ class _Watcher:
         self._bindings.wrap(ort)
         extension = sys.modules[ort.InferenceSession.__module__].C
         self._forks = ForkWatcher(extension.InferenceSession, self._first_run)
+        wrap_runs(ort.InferenceSession, self._unrun, self._ran, self._run_failed)
 
     def add_entry(self, options: Any, key: str, value: str) -> None:
-        self._entries.setdefault(options, {}).update(_public({key: value}))
+        self._entries.setdefault(options, {}).update(without_secrets({key: value}))
 
     def add_provider(self, options: Any, provider: Any, *_: Any, **__: Any) -> None:
         names = [provider] if isinstance(provider, str) else [d.ep_name for d in provider[:1]]
@@ -83,56 +52,97 @@ class _Watcher:
     ) -> Afterwards:
         record = self._live.get(session)
         given = session._sess_options
-        wanted = _attributes(given) if given else self._defaults
+        wanted = attributes_of(given) if given else self._defaults
         if record and providers is getattr(session, "_fallback_providers", ()):
             reason = describe_error(sys.exc_info()[1])
-            note("update", session=record.key, fallback_reason=reason, error=None)
+            record.update(fallback_reason=reason, error=None)
         else:
-            record = self._live[session] = _Session(f"{os.getpid()}.{next(self._numbers)}")
-            asked = _asked(providers, provider_options)
+            asked = asked_providers(providers, provider_options)
             options = {key: value for key, value in wanted.items() if value != self._defaults[key]}
             if given:
                 options.update(self._entries.get(given, {}))
                 asked = asked or {name: {} for name in self._added.get(given, ())}
             if isinstance(disabled_optimizers, (list, set, tuple)) and disabled_optimizers:
                 options["disabled_optimizers"] = ",".join(sorted(disabled_optimizers))
-            model = session._model_path and os.path.abspath(os.fsdecode(session._model_path))
-            note("session", session=record.key, model=model, asked=asked, options=options)
-            _note_surroundings()
-        record.allowed = _affinity(0)
+            description = {**model_of(session), "asked": asked, "options": options}
+            record = self._live[session] = SessionRecord(description)
+            note_surroundings()
+        record.allowed = affinity(0)
         restricted = 0 < len(record.allowed) < (os.cpu_count() or 0)
-        earlier = _threads() if restricted and wanted["intra_op_num_threads"] == "0" else None
+        earlier = thread_ids() if restricted and wanted["intra_op_num_threads"] == "0" else None
         return lambda error: self._created(session, record, wanted, earlier, error)
 
     def _created(
         self,
         session: Any,
-        record: _Session,
+        record: SessionRecord,
         wanted: Mapping[str, str],
         earlier_threads: set[str] | None,
         error: BaseException | None,
     ) -> None:
         if error is not None:
-            note("update", session=record.key, error=describe_error(error))
+            record.update(error=describe_error(error))
             return
-        used = _attributes(session.get_session_options())
+        used = attributes_of(session.get_session_options())
         overridden = {k: v for k, v in used.items() if v != wanted[k] != self._defaults[k]}
         registered = list(session.get_providers())
-        note("update", session=record.key, registered=registered, overridden=overridden)
+        record.update(registered=registered, overridden=overridden)
+        record.settle()
+        self._unrun.add(id(session))
         self._bindings.add_session(session, record.key)
         if earlier_threads is not None:
-            record.threads = _threads() - earlier_threads
+            record.threads = thread_ids() - earlier_threads
             record.check_affinity()
         # The first is called before ORT's destructor, and the second after it.
+        identity = id(session)
         record.references = [
             weakref.ref(session, record.releasing),
-            weakref.ref(session._sess, record.released),
+            weakref.ref(session, lambda _: self._unrun.discard(identity)),
+            weakref.ref(session._sess, lambda _: self._records.pop(id(record), record).released()),
         ]
-        self._records = [each for each in self._records if each.references[1]() is not None]
-        self._records.append(record)
+        self._records[id(record)] = record
+
+    def construct(self, session: Any, /, *_: Any, **__: Any) -> Afterwards:
+        """ORT's Python layer may try a second time, so only what comes out here is an error."""
+        earlier = self._live.get(session)
+
+        def afterwards(error: BaseException | None) -> object:
+            if error is None:
+                return None
+            record = self._live.get(session)
+            if record is earlier:  # it raised before it came to the model
+                record = None
+            if record:
+                record.settle()
+            if not raised_by_ort(error):
+                return None
+            return Witness(error_log().add(error, "session", session=record and record.key))
+
+        return afterwards
+
+    def set_providers(
+        self, session: Any, /, providers: Any = None, *_: Any, **__: Any
+    ) -> Afterwards:
+        """Where a run falls back, any error is that run's."""
+        is_fallback = providers is getattr(session, "_fallback_providers", ())
+        return None if is_fallback else self.construct(session)
+
+    def _ran(self, session: Any) -> None:
+        self._unrun.discard(id(session))
+        if record := self._live.get(session):
+            record.ran()
+
+    def _run_failed(self, session: Any, error: BaseException, feed: Any) -> object:
+        if not (isinstance(error, Exception) and raised_by_ort(error)):
+            return None
+        record = self._live.get(session)
+        if record:
+            record.stand_alone()
+        inputs = {"feed": describe_feed(feed), "declared": describe_inputs(session)}
+        return Witness(error_log().add(error, "run", session=record and record.key, **inputs))
 
     def check_affinity(self) -> None:
-        for record in self._records:
+        for record in list(self._records.values()):
             record.check_affinity()
 
     def forked(self) -> None:
@@ -155,70 +165,18 @@ def _register_custom_ops(_options: Any, path: Any) -> Afterwards:
     return afterwards
 
 
-def _attributes(options: Any) -> dict[str, str]:
-    """As --option spells them: ExecutionMode.ORT_PARALLEL is `parallel`."""
-    values = {name: getattr(options, name) for name in ATTRIBUTES if hasattr(options, name)}
-    words = {name: str(getattr(value, "name", value)).lower() for name, value in values.items()}
-    return {name: word.replace("ort_", "").replace("enable_", "") for name, word in words.items()}
-
-
-def _asked(providers: Any, provider_options: Any) -> dict[str, dict[str, str]]:
-    asked = {}
-    listed = provider_options if isinstance(provider_options, (list, tuple)) else ()
-    for index, entry in enumerate(providers if isinstance(providers, (list, tuple)) else ()):
-        paired = isinstance(entry, tuple) and len(entry) == 2
-        name, options = entry if paired else (entry, listed[index] if index < len(listed) else {})
-        asked[str(name)] = _public(options) if isinstance(options, dict) else {}
-    return asked
-
-
-def _public(options: Mapping[Any, Any]) -> dict[str, str]:
-    return {
-        str(key): str(value)[:200]
-        for key, value in options.items()
-        if not any(word in str(key).lower() for word in _SECRET_WORDS)
-    }
-
-
-def _note_surroundings() -> None:
-    """What the program has done by now that a probe must do too, to meet the same ORT."""
-    variables = {
-        name: value
-        for name, value in os.environ.items()
-        if name == "PATH" or name.startswith("CUDA_") or name.endswith("_VISIBLE_DEVICES")
-    }
-    note("setup", variables=variables, preload=[m for m in _LOAD_LIBRARIES if m in sys.modules])
-
-
-def _affinity(thread: int) -> set[int]:
-    if sys.platform != "linux":
-        return set()
-    try:
-        return os.sched_getaffinity(thread)
-    except OSError:
-        return set()
-
-
-def _threads() -> set[str]:
-    try:
-        return set(os.listdir("/proc/self/task"))
-    except OSError:
-        return set()
-
-
 def watch(ort: Any) -> None:
-    if not hasattr(ort, "InferenceSession"):  # a file of the user's, or a gutted install
-        return
     if not hasattr(ort.InferenceSession, "_create_inference_session"):
         raise NotImplementedError("this ORT creates its sessions in an unknown way")
     watcher = _Watcher(ort)
     observe(ort.InferenceSession, "_create_inference_session", watcher.create)
+    observe(ort.InferenceSession, "__init__", watcher.construct)
+    observe(ort.InferenceSession, "set_providers", watcher.set_providers)
     observe(ort.SessionOptions, "add_session_config_entry", watcher.add_entry)
     observe(ort.SessionOptions, "add_provider", watcher.add_provider)
     observe(ort.SessionOptions, "add_provider_for_devices", watcher.add_provider)
     observe(ort.SessionOptions, "register_custom_ops_library", _register_custom_ops)
     observe(ort, "preload_dlls", lambda *_, **__: note("setup", variables={}, preload=["ort"]))
     atexit.register(guarded, watcher.check_affinity)
-    atexit.register(guarded, note_uncaught, ort)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: guarded(watcher.forked))

@@ -11,10 +11,15 @@ from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.program.notes import Notes, PythonProcess
 from ortdoctor.collect.program.observed import ORT_FILE, Observed, anchored, is_python
 from ortdoctor.diagnose.rules.program.queries import fell_back, loaded_providers, local
+from ortdoctor.engine.suspect_session import suspect_session
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.queries import is_fault
 from ortdoctor.facts.settings import ModelSettings, Settings
-from ortdoctor.facts.snapshot.program import ProgramFacts, WatchedProcess, WatchedSession
+from ortdoctor.facts.snapshot.program import (
+    ProgramFacts,
+    WatchedProcess,
+    WatchedSession,
+)
 from ortdoctor.facts.snapshot.target import CPU, Request
 from ortdoctor.support.errors import InputError
 from ortdoctor.system.loader.start import start_process
@@ -47,7 +52,7 @@ def probe_settings(
                 request, preload=tuple(dict.fromkeys((*request.preload, *python.preload)))
             )
         wanted = replace(settings, target=target, environment=environment, request=request)
-        return _with_model(wanted, _suspect_session(program, process))
+        return _with_model(wanted, suspect_session(program, process))
     return None
 
 
@@ -56,7 +61,9 @@ def _candidates(program: ProgramFacts, observed: Observed, notes: Notes) -> list
 
     def rank(process: WatchedProcess) -> tuple[bool, ...]:
         own = [session for session in program.sessions if session.pid == process.pid]
-        return is_fault(process.crash), any(map(fell_back, own)), bool(own)
+        errors = [e for e in program.errors if e.pid == process.pid and not e.recovered]
+        fatal = any(error.fatal for error in errors)
+        return is_fault(process.crash), fatal, bool(errors), any(map(fell_back, own)), bool(own)
 
     users = sorted((each for each in program.processes if each.uses_ort), key=rank, reverse=True)
     # Many programs look for ORT and do without, so its absence counts only if they failed.
@@ -161,18 +168,6 @@ def _python_environment(environment: Mapping[str, str], python: PythonProcess) -
     if python.added_folder != os.getcwd() and any(decoys):
         result["PYTHONSAFEPATH"] = "1"
     return result
-
-
-def _suspect_session(program: ProgramFacts, process: WatchedProcess) -> WatchedSession | None:
-    """The session whose model may be why the process failed, if no misuse was seen."""
-    own = [session for session in program.sessions if session.pid == process.pid]
-    if not own or any(session.bindings and not local(session.registered) for session in own):
-        return None
-    last, crash = own[-1], process.crash
-    if last.registered is None:
-        return last if is_fault(crash) or (last.error and program.exit_code) else None
-    in_ort = crash and is_fault(crash) and ORT_FILE.search(crash.module or "/onnxruntime.so")
-    return last if in_ort else None
 
 
 def _with_model(settings: Settings, session: WatchedSession | None) -> Settings:

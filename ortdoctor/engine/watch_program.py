@@ -11,14 +11,9 @@ from dataclasses import replace
 from ortdoctor.collect import host, variables
 from ortdoctor.collect.native import TRY_RUN
 from ortdoctor.collect.program.describe import program_facts, watcher_gaps
-from ortdoctor.collect.program.notes import (
-    Notes,
-    read_notes,
-    watcher_folder,
-    with_watcher,
-    without_watcher,
-)
+from ortdoctor.collect.program.notes import Notes, read_notes
 from ortdoctor.collect.program.observed import Observed
+from ortdoctor.collect.program.watcher_folder import watcher_folder, with_watcher, without_watcher
 from ortdoctor.diagnose.rules.program.queries import has_more_than_probe, obtained, why_unseen
 from ortdoctor.engine.check import take_snapshot
 from ortdoctor.engine.probe_settings import probe_settings

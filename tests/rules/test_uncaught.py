@@ -113,7 +113,10 @@ def test_cuda_refuses_a_new_session(forked, code):
     [
         ("onnxruntime.InferenceSession('absent.onnx')", ["model-unreadable"]),
         ("session().run(None, ['private'])", ["unexplained-error"]),
-        ("try: session().run(None, {})\nexcept ValueError: raise KeyError('private')", []),
+        (
+            "try: session().run(None, {})\nexcept ValueError: raise KeyError('private')",
+            ["input-mismatch"],
+        ),
     ],
 )
 def test_only_orts_own_words_are_kept(body, codes, doctor, tmp_path):

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ortdoctor.collect.native.contents import holds_ort
 from ortdoctor.collect.program.better_copy import with_better_copy
 from ortdoctor.collect.program.notes import Notes
 from ortdoctor.collect.program.observed import Observed, SeenProcess, is_python
+from ortdoctor.collect.program.repeats import without_repeats
 from ortdoctor.facts.queries import is_fault
-from ortdoctor.facts.snapshot.program import ProgramFacts, WatchedProcess
+from ortdoctor.facts.snapshot.program import ProgramError, ProgramFacts, Uncaught, WatchedProcess
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.system.files import Files
 
@@ -20,7 +22,8 @@ _MOST_SCANNED = 20
 
 def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
     seen = {process.pid: process for process in observed.processes}
-    sessions = tuple(notes.sessions.values())
+    sessions, errors = without_repeats(notes)
+    errors = tuple(_fatal_only_if_it_failed(error, seen) for error in errors)
     with_sessions = {session.pid for session in sessions}
     forked = {use.pid for session in sessions for use in session.after_fork}
     imported = {pid for pid, python in notes.pythons.items() if python.found}
@@ -57,12 +60,26 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         processes=(root, *kept[:MOST_PROCESSES]),
         sessions=sessions,
         refused_custom_ops=notes.refused_custom_ops,
-        uncaught=notes.uncaught,
+        uncaught=_uncaught(errors, notes),
+        errors=errors,
         version_lack=notes.version_lack and with_better_copy(notes.version_lack),
         stopped_by_deadline=observed.stopped_by_deadline,
         incomplete=bool(notes.problems),
         coverage="exits" if unseen and observed.coverage == "loads" else observed.coverage,
     )
+
+
+def _fatal_only_if_it_failed(error: ProgramError, seen: Mapping[int, SeenProcess]) -> ProgramError:
+    """A program may answer an error with sys.exit(0)."""
+    process = seen.get(error.pid)
+    return replace(error, fatal=False) if process and process.exit_code == 0 else error
+
+
+def _uncaught(errors: tuple[ProgramError, ...], notes: Notes) -> Uncaught | None:
+    fatal = [error for error in errors if error.fatal and error.importing != "onnxruntime"]
+    if not fatal or notes.version_lack:
+        return None
+    return Uncaught(fatal[-1].text, fatal[-1].importing)
 
 
 def _holding_ort(observed: Observed) -> set[str]:
@@ -81,7 +98,7 @@ def _executable(process: SeenProcess, notes: Notes, is_watched: bool) -> str | N
 
 def watcher_gaps(program: ProgramFacts, notes: Notes) -> Iterator[Gap]:
     for problem in list(notes.problems)[:3]:
-        yield Gap("every session of the program", problem)
+        yield Gap("every session of the program", problem, required=True)
     if any(process.uses_ort and not process.sessions_watched for process in program.processes):
         why = "they are seen only through ORT's Python package"
         if any(is_python(each.executable) for each in program.processes):

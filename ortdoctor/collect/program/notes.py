@@ -1,12 +1,9 @@
-"""Puts the watcher where the program's Pythons will find it, and reads what it noted."""
+"""Reads what the watcher noted in the program's Pythons."""
 
 from __future__ import annotations
 
 import ast
-import os
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,29 +11,12 @@ from typing import Any
 from ortdoctor.facts.snapshot.codec import decode, encode
 from ortdoctor.facts.snapshot.program import (
     Binding,
-    Uncaught,
+    ProgramError,
     UseAfterFork,
     VersionLack,
     WatchedSession,
 )
 from ortdoctor.support.errors import InputError
-from ortdoctor.system.children.sources import gather_sources
-
-MOST_BYTES = 16 << 20
-_PACKAGE = "_ortdoctor_watcher"
-# Any Python may meet this, however old. Its last line runs the user's own sitecustomize; if there
-# is none, site passes over the ImportError as it always does.
-_SITECUSTOMIZE = f"""\
-import os, sys
-folder = os.path.dirname(__file__)
-if sys.version_info >= (3, 8):
-    from {_PACKAGE} import watch_hook
-sys.path[:] = [entry for entry in sys.path if entry != folder]
-if sys.version_info >= (3, 8):
-    watch_hook.install()
-ours = sys.modules.pop("sitecustomize")
-import sitecustomize
-"""
 
 
 @dataclass
@@ -57,48 +37,10 @@ class Notes:
     pythons: dict[int, PythonProcess] = field(default_factory=dict)
     sessions: dict[str, WatchedSession] = field(default_factory=dict)
     refused_custom_ops: dict[str, str] = field(default_factory=dict)
-    uncaught: Uncaught | None = None
+    errors: dict[str, ProgramError] = field(default_factory=dict)
+    error_sessions: dict[str, str | None] = field(default_factory=dict)  # keys, by the errors' keys
     version_lack: VersionLack | None = None
     problems: dict[str, None] = field(default_factory=dict)
-
-
-@contextmanager
-def watcher_folder() -> Iterator[Path | None]:
-    """None where no temporary folder can be written to."""
-    try:
-        holder = tempfile.TemporaryDirectory(prefix="ortdoctor-", ignore_cleanup_errors=True)
-    except OSError:
-        yield None
-        return
-    with holder as name:
-        folder = Path(name).absolute()
-        yield folder if _fill(folder) else None
-
-
-def _fill(folder: Path) -> bool:
-    try:
-        (folder / _PACKAGE).mkdir()
-        for module, source in {"__init__": "", **gather_sources(["watch_hook"], {})}.items():
-            (folder / _PACKAGE / f"{module}.py").write_text(source, encoding="utf-8")
-        (folder / "notes").touch()
-        (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE, encoding="utf-8")
-    except OSError:
-        return False
-    return True
-
-
-def with_watcher(environment: Mapping[str, str], folder: Path | None) -> dict[str, str]:
-    if folder is None:
-        return dict(environment)
-    entries = filter(None, (str(folder), environment.get("PYTHONPATH")))
-    return {**environment, "PYTHONPATH": os.pathsep.join(entries)}
-
-
-def without_watcher(environment: Mapping[str, str], folder: Path | None) -> dict[str, str]:
-    entries = environment.get("PYTHONPATH", "").split(os.pathsep)
-    path = os.pathsep.join(entry for entry in entries if entry != str(folder))
-    rest = {name: value for name, value in environment.items() if name != "PYTHONPATH"}
-    return {**rest, "PYTHONPATH": path} if path else rest
 
 
 def read_notes(folder: Path | None) -> Notes:
@@ -107,15 +49,16 @@ def read_notes(folder: Path | None) -> Notes:
         notes.problems["no temporary folder can be written to"] = None
         return notes
     try:
-        with (folder / "notes").open("rb") as file:
-            data = file.read(MOST_BYTES)
+        with (folder / "notes").open(encoding="ascii", errors="replace") as file:
+            for line in filter(str.strip, file):
+                # A write that was cut short is made again, or else the spare file tells of it.
+                with suppress(InputError, LookupError, SyntaxError, TypeError, ValueError):
+                    _apply(notes, ast.literal_eval(line))
+        if (folder / "spare").stat().st_size == 0:
+            why = "some of the watcher's notes could not be written; is the temporary folder full?"
+            notes.problems[why] = None
     except OSError:
-        data = b""
         notes.problems["the program removed the watcher's temporary folder"] = None
-    for line in data.decode("ascii", "replace").splitlines():
-        # A process can be killed in the middle of a line.
-        with suppress(InputError, LookupError, SyntaxError, TypeError, ValueError):
-            _apply(notes, ast.literal_eval(line))
     return notes
 
 
@@ -128,8 +71,11 @@ def _apply(notes: Notes, note: dict[str, Any]) -> None:
         notes.pythons[pid] = PythonProcess(**note)
     elif event == "custom-ops":
         notes.refused_custom_ops[note["path"]] = note["error"]
-    elif event == "uncaught":
-        notes.uncaught = decode(Uncaught, note)
+    elif event in ("error", "fatal", "recovered"):
+        _apply_to_errors(notes, event, pid, note)
+    elif event == "count":
+        counted: dict[str, Any] = notes.errors if note["what"] == "error" else notes.sessions
+        counted[note["key"]] = replace(counted[note["key"]], count=note["count"])
     elif event == "lacks-version":
         notes.version_lack = decode(VersionLack, note)
     elif event == "setup":
@@ -145,6 +91,19 @@ def _apply(notes: Notes, note: dict[str, Any]) -> None:
     elif event != "python":
         key = note.pop("session")
         notes.sessions[key] = _updated(notes.sessions[key], event, pid, note)
+
+
+def _apply_to_errors(notes: Notes, event: str, pid: int, note: dict[str, Any]) -> None:
+    if event == "error":
+        key = note.pop("error")
+        notes.error_sessions[key] = note.pop("session", None)
+        notes.errors[key] = decode(ProgramError, {**note, "pid": pid})
+    elif event == "fatal":
+        notes.errors[note["error"]] = replace(notes.errors[note["error"]], fatal=True)
+    else:
+        for key, error in notes.errors.items():
+            if (error.pid, error.importing) == (pid, note["importing"]):
+                notes.errors[key] = replace(error, recovered=True)
 
 
 def _updated(session: WatchedSession, event: str, pid: int, note: dict[str, Any]) -> WatchedSession:

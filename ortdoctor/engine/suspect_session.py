@@ -1,0 +1,71 @@
+"""Picks the session of a watched program whose model the probes are to try."""
+
+from __future__ import annotations
+
+import os
+
+from ortdoctor.collect.program.observed import ORT_FILE
+from ortdoctor.diagnose.rules.program.queries import local
+from ortdoctor.facts.queries import is_fault
+from ortdoctor.facts.snapshot.program import (
+    ProgramError,
+    ProgramFacts,
+    WatchedProcess,
+    WatchedSession,
+)
+
+
+def suspect_session(program: ProgramFacts, process: WatchedProcess) -> WatchedSession | None:
+    return _session_that_crashed(program, process) or _session_that_raised(program, process)
+
+
+def _session_that_crashed(program: ProgramFacts, process: WatchedProcess) -> WatchedSession | None:
+    """The session whose model may be why the process crashed, if no misuse was seen."""
+    own = [session for session in program.sessions if session.pid == process.pid]
+    if not own or any(session.bindings and not local(session.registered) for session in own):
+        return None
+    last, crash = own[-1], process.crash
+    if not (crash and is_fault(crash)):
+        return None
+    in_ort = ORT_FILE.search(crash.module or "/onnxruntime.so")
+    return last if last.registered is None or in_ort else None
+
+
+def _session_that_raised(program: ProgramFacts, process: WatchedProcess) -> WatchedSession | None:
+    """Caught or not. The error that ended a process comes first."""
+    for error in sorted(program.errors, key=lambda error: not error.fatal):
+        if error.session is None or program.process(error.pid).executable != process.executable:
+            continue
+        session = program.sessions[error.session]
+        if error.during == "session":
+            later = program.sessions[error.session + 1 :]
+            is_cleared = any(s.model == session.model and s.registered for s in later)
+            is_cleared = is_cleared and not error.fatal
+        else:
+            is_misbound = bool(session.bindings) and not local(session.registered)
+            is_cleared = session.ran or is_misbound or _plainly_misfits(error)
+        if not is_cleared and session.model and os.path.isfile(session.model):
+            return session
+    return None
+
+
+def _plainly_misfits(error: ProgramError) -> bool:
+    """Whether the names, types or shapes that were fed are not those that the model declares."""
+    if error.feed is None or error.declared is None:
+        return False
+    declared = {each.name: each for each in error.declared}
+    needed = {each.name for each in error.declared if not each.is_optional}
+    if not needed <= {each.name for each in error.feed} <= set(declared):
+        return True
+    for given in error.feed:
+        wanted = declared[given.name]
+        if given.shape is None:
+            continue
+        if given.type not in ("list", wanted.type):
+            return True
+        if wanted.shape is None:
+            continue
+        sizes = zip(given.shape, wanted.shape, strict=False)
+        if len(given.shape) != len(wanted.shape) or any(b.isdigit() and a != b for a, b in sizes):
+            return True
+    return False

@@ -1,0 +1,71 @@
+"""How the program set up a session, in the words that a probe needs to repeat it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any, Mapping
+
+from .watch_notes import note
+
+# The attributes of SessionOptions that --option can set, so that a probe can repeat them.
+ATTRIBUTES = (
+    "execution_mode", "graph_optimization_level", "enable_profiling", "enable_mem_pattern",
+    "enable_mem_reuse", "enable_cpu_mem_arena", "use_deterministic_compute",
+    "intra_op_num_threads", "inter_op_num_threads", "log_severity_level", "log_verbosity_level",
+)  # fmt: skip
+_SECRET_WORDS = ("key", "token", "secret", "password", "auth", "uri")
+# Importing these loads libraries that a provider then gets in place of those it would find.
+_LOAD_LIBRARIES = ("torch", "openvino")
+_last_surroundings: object = None
+
+
+def attributes_of(options: Any) -> dict[str, str]:
+    """As --option spells them: ExecutionMode.ORT_PARALLEL is `parallel`."""
+    values = {name: getattr(options, name) for name in ATTRIBUTES if hasattr(options, name)}
+    words = {name: str(getattr(value, "name", value)).lower() for name, value in values.items()}
+    return {name: word.replace("ort_", "").replace("enable_", "") for name, word in words.items()}
+
+
+def asked_providers(providers: Any, provider_options: Any) -> dict[str, dict[str, str]]:
+    asked = {}
+    listed = provider_options if isinstance(provider_options, (list, tuple)) else ()
+    for index, entry in enumerate(providers if isinstance(providers, (list, tuple)) else ()):
+        paired = isinstance(entry, tuple) and len(entry) == 2
+        name, options = entry if paired else (entry, listed[index] if index < len(listed) else {})
+        asked[str(name)] = without_secrets(options) if isinstance(options, dict) else {}
+    return asked
+
+
+def without_secrets(options: Mapping[Any, Any]) -> dict[str, str]:
+    return {
+        str(key): str(value)[:200]
+        for key, value in options.items()
+        if not any(word in str(key).lower() for word in _SECRET_WORDS)
+    }
+
+
+def note_surroundings() -> None:
+    """What the program has done by now that a probe must do too, to meet the same ORT."""
+    global _last_surroundings
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "PATH" or name.startswith("CUDA_") or name.endswith("_VISIBLE_DEVICES")
+    }
+    preload = [module for module in _LOAD_LIBRARIES if module in sys.modules]
+    if _last_surroundings != (os.getpid(), variables, preload):
+        _last_surroundings = os.getpid(), variables, preload
+        note("setup", variables=variables, preload=preload)
+
+
+def model_of(session: Any) -> dict[str, Any]:
+    """Its path, or None if it was given as bytes, and its size."""
+    if not session._model_path:
+        return {"model": None, "model_size": len(getattr(session, "_model_bytes", None) or b"")}
+    path = os.fsdecode(session._model_path)
+    try:
+        path = os.path.abspath(path)
+        return {"model": path, "model_size": os.path.getsize(path)}
+    except (OSError, ValueError):
+        return {"model": path, "model_size": None}
