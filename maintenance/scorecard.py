@@ -21,7 +21,7 @@ LEAST_PERCENT = 95
 LEAST_BROKEN = 60
 LEAST_HEALTHY = 15
 REAL_GROUPS = ("Python", "native", "Wine")
-APART = ("stand-in", "pasted log")
+APART = ("stand-in",)
 HEADINGS = (
     "Cases",
     "True cause first",
@@ -111,6 +111,10 @@ def remarks(result):
         yield f"no report: {result.failure}"
     elif result.recipe.cause and result.first != result.recipe.cause:
         yield f"{result.first or 'no finding'} in place of {result.recipe.cause}"
+    elif result.nameable and result.unexplained:
+        yield f"{result.first} does not name the cause"
+    elif result.nameable and not result.hit:
+        yield f"it is about {result.findings[0]['about']}, in place of {result.recipe.about}"
     yield from (f"{code} is not reported" for code in result.unreported)
     yield from (f"false alarm: {code}" for code in result.false_alarms)
     yield from (f"{code} is wrongly proven" for code in result.wrongly_proven)

@@ -3,16 +3,16 @@
 import dataclasses
 import subprocess
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from fixtures.cache import cache_root, entry
-from fixtures.cases import Recipe
+from fixtures.cases import UNEXPLAINED, Recipe
 from maintenance.fix_sites import sites_behind
 from tests.support.fixes import INSTALLER, after_fix, commands_of
 from tests.support.running import diagnose_case
 
-UNEXPLAINED = ("unexplained-crash", "unexplained-error", "hang")
 NO_REPORT = (AssertionError, subprocess.TimeoutExpired)
 
 
@@ -42,12 +42,15 @@ class Score:
 
     @property
     def nameable(self):
-        """Some recipes plant a fault that no rule is meant to know."""
+        """Some recipes plant a fault that no rule is meant to know. Misuse of ORT is not one."""
+        if self.recipe.cause == "crash-in-application":
+            return not self.recipe.own_code
         return self.recipe.cause not in (None, *UNEXPLAINED)
 
     @property
     def hit(self):
-        return self.nameable and self.first == self.recipe.cause
+        has_code = self.nameable and not self.unexplained and self.first == self.recipe.cause
+        return has_code and self.recipe.is_named_by(self.findings[0])
 
     @property
     def unexplained(self):
@@ -61,7 +64,8 @@ class Score:
     @property
     def unreported(self):
         """The further faults of the case that the report leaves out."""
-        return sorted(set(self.recipe.also) - {each["code"] for each in self.findings})
+        further = Counter(each["code"] for each in self.findings) - Counter([self.recipe.cause])
+        return sorted(Counter(self.recipe.also) - further)
 
     @property
     def proven(self):
@@ -109,22 +113,46 @@ def _group(recipe, case, report):
     if _under_wine(case):
         return "Wine"
     if report and report["snapshot"]["target"]["kind"] != "python":
-        return "pasted log" if report["snapshot"]["target"]["kind"] == "log" else "native"
+        return "native"
     return "Python"
 
 
 def _fixes_to_run(findings):
     """Every command of the first finding and of each proven one, after those it is behind."""
-    by_code = {finding["code"]: finding for finding in reversed(findings)}
     for finding in findings:
         if finding is findings[0] or finding["confidence"] == "proven":
             chain = [finding]
-            while (earlier := by_code.get(chain[0]["behind"])) and earlier not in chain:
+            while (earlier := _uncoverer(chain[0], findings)) and earlier not in chain:
                 chain.insert(0, earlier)
             before = [_recommended(each)[:1] for each in chain[:-1]]
             for fix in _recommended(finding) if all(before) else ():
                 steps = [*(best for (best,) in before), fix]
                 yield finding, fix["tried"], " && ".join(step["command"] for step in steps)
+
+
+def _uncoverer(finding, findings):
+    """`behind` gives only a code. Of several findings with it, the deepest in the chain is last."""
+    if finding["behind"] == finding["code"]:
+        others = findings[: findings.index(finding)]
+    else:
+        others = [each for each in findings if each["behind"] != finding["code"]]
+    for other in reversed(others):
+        if other["code"] == finding["behind"] and any(
+            f["tried"] == "helped" for f in other["fixes"]
+        ):
+            return other
+    return None
+
+
+def is_left(finding, alarms):
+    """Whether any of it is left. Findings can share a variable, so the first culprit decides."""
+    for other in alarms:
+        if (other["code"], other["provider"]) != (finding["code"], finding["provider"]):
+            continue
+        ours, theirs = finding["about"], other["about"]
+        if not (ours and theirs) or ours[0] in theirs or theirs[0] in ours:
+            return True
+    return False
 
 
 def _recommended(finding):
@@ -153,8 +181,7 @@ def _outcome(case, finding, tried, command):
     except NO_REPORT:
         return Attempt(finding["code"], command, proves, cured=False, left_healthy=False)
     alarms = [each for each in report["findings"] if each["severity"] != "note"]
-    same = (finding["code"], finding["provider"])
-    cured = all((each["code"], each["provider"]) != same for each in alarms)
+    cured = not is_left(finding, alarms)
     if tried == "worked":
         wanted = finding["provider"] or "CPUExecutionProvider"
         statuses = {each["name"]: each["status"] for each in report["providers"]}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from ortdoctor.diagnose.rules.common.path_lists import entries_of
 from ortdoctor.diagnose.search import Experiment
 from ortdoctor.diagnose.weighing import Ruling, apply_rules, in_order, is_last_resort
 from ortdoctor.facts.quotes import quoted
@@ -12,6 +13,7 @@ from ortdoctor.facts.report import Finding, Fix, Tried
 from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.runs import ProviderRun
+from ortdoctor.support.paths import folder_of
 
 DEEPEST_CHAIN = 4
 _FIX_ORDER = ("worked", "helped", None, "failed")
@@ -35,7 +37,7 @@ class Chain:
 
 def follow_fixes(snapshot: Snapshot) -> Chain:
     chain = Chain(apply_rules(snapshot))
-    leads = [_Lead(finding) for finding in chain.untouched.findings]
+    leads = [_Lead(finding) for finding in _as_met(chain.untouched.findings, snapshot)]
     while leads:
         lead = leads.pop(0)
         for uncovered in _follow(lead, snapshot, chain):
@@ -45,6 +47,17 @@ def follow_fixes(snapshot: Snapshot) -> Chain:
                 leads.append(uncovered)
     chain.findings = in_order(chain.findings)
     return chain
+
+
+def _as_met(findings: list[Finding], snapshot: Snapshot) -> list[Finding]:
+    """Of several of one kind, the one that a run complains of comes first: it hides the others."""
+
+    def place(finding: Finding) -> tuple[int, bool]:
+        kind = next(n for n, other in enumerate(findings) if _same_kind(finding, other))
+        is_met = any(name in run.said for name in finding.about[:1] for run in snapshot.runs)
+        return kind, not is_met
+
+    return sorted(findings, key=place)
 
 
 def _follow(lead: _Lead, snapshot: Snapshot, chain: Chain) -> list[_Lead]:
@@ -57,7 +70,7 @@ def _follow(lead: _Lead, snapshot: Snapshot, chain: Chain) -> list[_Lead]:
     fixes: list[Fix] = []
     uncovered: list[_Lead] = []
     for fix in finding.fixes:
-        if fix.change and fix.change.undoes(lead.change):
+        if fix.change and fix.change.undoes(_what_it_adds(lead.change, snapshot)):
             continue
         if fix.change is None or fix.change.model or before is None:
             fixes.append(fix)  # a model's trials are judged by its own rules
@@ -74,12 +87,12 @@ def _follow(lead: _Lead, snapshot: Snapshot, chain: Chain) -> list[_Lead]:
             for other in apply_rules(snapshot.under(trial)).findings
             if other.provider in (None, provider) and other.subject == finding.subject
         ]
-        tried = _judge(finding, before, trial.run, after)
+        tried = _judge(finding, before, trial.run, _remains(finding, after, fix.change, snapshot))
         fixes.append(replace(fix, tried=tried))
         if tried == "helped" and not uncovered:
             uncovered = [
                 _Lead(replace(other, behind=finding.code), trial.change, trial.run, lead.depth + 1)
-                for other in after
+                for other in _as_met(after, snapshot.under(trial))
                 if other.severity != "warning"
             ]
     outcomes = {fix.tried for fix in fixes}
@@ -94,12 +107,12 @@ def _follow(lead: _Lead, snapshot: Snapshot, chain: Chain) -> list[_Lead]:
 
 
 def _judge(
-    finding: Finding, before: ProviderRun, after: ProviderRun, remaining: list[Finding]
+    finding: Finding, before: ProviderRun, after: ProviderRun, remains: bool
 ) -> Tried | None:
     """None where the trial shows nothing either way."""
     if after.status == "not-checked":
         return None
-    if any(_same(finding, other) for other in remaining) or _progress(after) < _progress(before):
+    if remains or _progress(after) < _progress(before):
         return "failed"
     if after.status == "works":
         return "worked"
@@ -109,7 +122,42 @@ def _judge(
     return None if _outward_signs(after) == _outward_signs(before) else "helped"
 
 
+def _what_it_adds(change: Change, snapshot: Snapshot) -> Change:
+    """Without the lists that it only shortens: to empty one of those later undoes nothing."""
+    added = {
+        name: value
+        for name, value in change.environment.items()
+        if _new_entries(snapshot, name, value)
+    }
+    return replace(change, environment=added)
+
+
+def _new_entries(snapshot: Snapshot, name: str, value: str | None) -> set[str]:
+    changed = replace(snapshot, environment={name: value or ""})
+    return set(entries_of(changed, name)) - set(entries_of(snapshot, name))
+
+
+def _remains(finding: Finding, after: list[Finding], change: Change, snapshot: Snapshot) -> bool:
+    """A fix that only brings in another file with the same fault has cured nothing."""
+    brought = {*change.library_folders, *change.preload_libraries}
+    for name, value in change.environment.items():
+        brought |= _new_entries(snapshot, name, value)
+    for other in after:
+        if _same(finding, other):
+            return True
+        if _same_kind(finding, other) and brought & {other.about[0], folder_of(other.about[0])}:
+            return True
+    return False
+
+
 def _same(one: Finding, other: Finding) -> bool:
+    """What is left of a fault is still that fault. One that names no culprit is any of its kind."""
+    ours, theirs = set(one.about), set(other.about)
+    shares_culprit = bool(one.about) and one.about[:1] == other.about[:1]
+    return _same_kind(one, other) and (ours <= theirs or theirs <= ours or shares_culprit)
+
+
+def _same_kind(one: Finding, other: Finding) -> bool:
     return (one.code, one.provider, one.subject) == (other.code, other.provider, other.subject)
 
 

@@ -29,6 +29,7 @@ BREAKS = {
         "rocm-alone": "package onnxruntime-rocm",
         "rocm-no-numpy": "package numpy",
         "trt-rtx-plugin": "package onnxruntime-ep-nv-tensorrt-rtx",
+        "two-folders-shadow": "variable LD_LIBRARY_PATH",
     },
     "glibc-2.41": {"execstack": "package onnxruntime"},
     "image-1.22": {

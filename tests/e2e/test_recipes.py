@@ -3,9 +3,11 @@
 import functools
 import json
 import zipfile
+from collections import Counter
 
 import jsonschema
 
+from fixtures.cases import UNEXPLAINED
 from fixtures.doctor import built_wheel
 from ortdoctor.cli import commands
 from tests.support.recipes import each_recipe
@@ -22,8 +24,14 @@ def published_schema():
 def test_the_true_cause_comes_first(recipe, diagnosed):
     outcome = diagnosed(recipe.name)
     assert outcome.codes[:1] == [recipe.cause], str(outcome)
-    assert set(recipe.also) <= set(outcome.codes), str(outcome)
+    assert Counter(recipe.also) <= Counter(outcome.codes[1:]), str(outcome)
     assert outcome.exit_code == recipe.exit_code, str(outcome)
+
+
+@each_recipe(where=lambda recipe: recipe.cause not in (None, *UNEXPLAINED))
+def test_the_first_finding_is_about_what_was_planted(recipe, diagnosed):
+    first = diagnosed(recipe.name).findings[0]
+    assert recipe.is_named_by(first), f"{first['about']} in place of {recipe.about}"
 
 
 @each_recipe(where=lambda recipe: not recipe.cause)

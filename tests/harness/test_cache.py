@@ -18,6 +18,11 @@ from pathlib import Path
 from fixtures import helper
 SOURCE = Path(__file__).resolve().parent / "program.c"
 PIN = "1.0"
+def recipe(*labels):
+    return lambda builder: builder
+@recipe(
+    "a label",
+)
 def build(folder):
     return helper.compile_it(SOURCE, PIN)
 def unrelated():
@@ -68,6 +73,8 @@ def test_only_what_has_lain_unused_is_removed(tmp_path, monkeypatch):
         ("program.c", "0", "1", True),
         ("helper.py", "-O1", "-O2", True),
         ("sample.py", "unused", "still unused", False),
+        ("sample.py", "a label", "another label", False),
+        ("sample.py", "(SOURCE, PIN)", "(PIN, SOURCE)", True),
     ],
 )
 def test_the_key_follows_what_a_builder_uses_in_any_checkout(tmp_path, file, old, new, rebuilds):

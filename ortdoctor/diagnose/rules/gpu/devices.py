@@ -169,7 +169,14 @@ def _absent(case: GpuCase) -> Finding:
         summary = "there is an NVIDIA GPU, but NVIDIA's kernel module is not loaded"
         obstacle = "nouveau is blacklisted" if host.nouveau else "Secure Boot accepts it"
         fix = Fix(f"on the host, see that it is built for this kernel and {obstacle}; then reboot")
-    return case.finding(NO_DEVICE, summary, evidence, [*other_drivers(case), fix])
+    others = other_drivers(case)
+    about = case.driver_culprits if any(_works_with(case, other) for other in others) else []
+    return case.finding(NO_DEVICE, summary, evidence, [*others, fix], about=about)
+
+
+def _works_with(case: GpuCase, fix: Fix) -> bool:
+    trial = case.snapshot.trial_of(case.provider, fix.change) if fix.change else None
+    return trial is not None and trial.run is not None and trial.run.status == "works"
 
 
 def _wrong_number(case: GpuCase) -> Finding | None:

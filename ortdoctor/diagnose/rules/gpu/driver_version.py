@@ -115,7 +115,9 @@ def driver_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
         else:
             fixes.append(Fix("otherwise remove every NVIDIA driver, and install just one"))
         summary = "the NVIDIA driver's library and its kernel module are of different releases"
-        yield case.finding(DRIVER_MISMATCH, summary, evidence, fixes, about=case.driver_culprits)
+        # The path is at fault only if it could lead to another copy.
+        about = case.driver_culprits if other_drivers(case) else case.driver_culprits[:1]
+        yield case.finding(DRIVER_MISMATCH, summary, evidence, fixes, about=about)
 
 
 def is_mismatched(case: GpuCase) -> bool:

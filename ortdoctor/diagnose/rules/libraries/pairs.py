@@ -13,7 +13,7 @@ from ortdoctor.diagnose.rules.common.queries import closures_that_matter, run_fo
 from ortdoctor.diagnose.rules.common.shell import library_path_fix
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major, library_check
 from ortdoctor.diagnose.rules.libraries.missing import LIBRARY_WRONG_MAJOR
-from ortdoctor.diagnose.rules.libraries.versions import LIBRARY_SHADOWED
+from ortdoctor.diagnose.rules.libraries.versions import LIBRARY_SHADOWED, first_choice
 from ortdoctor.facts.catalog.cuda import are_parts_of_one, nvidia_library, pip_requirement
 from ortdoctor.facts.queries import nvidia_closures
 from ortdoctor.facts.quotes import quoted
@@ -47,7 +47,7 @@ def companion_displaced(snapshot: Snapshot) -> Iterator[Finding]:
         yield LIBRARY_SHADOWED.finding(
             f"the wrong {link.name} wins: {shortened(snapshot, chosen.path)}",
             confidence=seen_if(len(displaced) == 1),
-            about=file_and_variable(chosen),
+            about=file_and_variable(first_choice(snapshot, chosen.path)),
             provider=closure.provider,
             evidence=[
                 f"{asker} then finds no {symbol}",

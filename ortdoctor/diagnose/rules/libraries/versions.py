@@ -73,7 +73,7 @@ def versions_lacking(snapshot: Snapshot) -> Iterator[Finding]:
 def _finding(snapshot: Snapshot, closure: Closure, path: str, links: Sequence[Link]) -> Finding:
     name, asker = links[0].name, base_name(links[0].needed_by)
     wanted = list(dict.fromkeys(version for link in links for version in link.missing_versions))
-    place = _first_choice(snapshot, path)
+    place = first_choice(snapshot, path)
     confidence = seen_if(said(run_for(snapshot, closure.provider), r"version \S+ not found"))
     old = shortened(snapshot, path)
     need = f"{asker} needs {listed(_newest(wanted))}"
@@ -108,7 +108,7 @@ def _finding(snapshot: Snapshot, closure: Closure, path: str, links: Sequence[Li
     )
 
 
-def _first_choice(snapshot: Snapshot, path: str) -> Place:
+def first_choice(snapshot: Snapshot, path: str) -> Place:
     """How it came to be loaded, which may have been before the link that it fails."""
     places = (link.chosen for closure in snapshot.closures or () for link in closure.links)
     own = [place for place in places if place and place.path == path]
