@@ -65,6 +65,7 @@ def start(order: Mapping[str, Any]) -> None:
     import json
 
     from . import events
+    from .own_errors import is_own
 
     events.connect(_open_channel(order["channel"]))
     events.emit("started", pid=os.getpid())
@@ -73,7 +74,7 @@ def start(order: Mapping[str, Any]) -> None:
             importlib.import_module(".faults", PACKAGE).install()
         importlib.import_module("." + order["module"], PACKAGE).main(json.loads(order["request"]))
     except Exception as error:
-        events.emit("raised", stage=events.current_stage, **_describe(error))
+        events.emit("raised", stage=events.current_stage, own=is_own(error), **_describe(error))
     events.stage("exit")
     events.emit("done")
 

@@ -1,13 +1,14 @@
 """Three one-node models whose right answers are computed without ORT.
 
 Each reaches another dependency of a GPU provider: Add its own kernels, MatMul cuBLAS, Conv cuDNN.
-IR 7 with opset 13 loads on every release. The values are multiples of 1/8, so that TF32 and fp16
-devices get the same answers, and the first operand is an input, so that nothing is folded.
+The values are multiples of 1/8, so that TF32 and fp16 devices get the same answers, and the first
+operand is an input, so that nothing is folded.
 """
 
 from __future__ import annotations
 
 import math
+import re
 import struct
 from itertools import product
 from typing import NamedTuple
@@ -57,8 +58,7 @@ def _canary(
     graph += b"".join(field(11, value_info(name, feed)) for name, feed in feeds.items())
     if "w" not in feeds:
         graph += field(5, initializer("w", w))
-    model = field(1, 7) + field(7, graph) + field(8, field(1, "") + field(2, 13))
-    return Canary(operator, model, feeds, shape, expected)
+    return Canary(operator, field(7, graph), feeds, shape, expected)
 
 
 def _add() -> Canary:
@@ -90,5 +90,9 @@ def _conv() -> Canary:
     )
 
 
-def canaries() -> list[Canary]:
-    return [_add(), _matmul(), _conv()]
+def canaries(ort_version: str = "") -> list[Canary]:
+    """IR 7 with opset 13 loads on every release from 1.6."""
+    release = [int(part) for part in re.findall(r"\d+", ort_version)[:2]]
+    ir_version, opset = (6, 11) if release and release < [1, 6] else (7, 13)
+    head, tail = field(1, ir_version), field(8, field(1, "") + field(2, opset))
+    return [each._replace(model=head + each.model + tail) for each in (_add(), _matmul(), _conv())]

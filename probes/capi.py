@@ -9,6 +9,8 @@ import sys
 from ctypes import c_char_p, c_int, c_size_t, c_uint32, c_void_p
 from typing import Any, Iterable
 
+from .own_errors import TargetCall, from_target
+
 # Each function's place in OrtApi, from onnxruntime_c_api.h, and the first API that has it.
 SLOTS = {
     "GetErrorMessage": (2, 1),
@@ -97,12 +99,15 @@ class OrtError(Exception):
 class Api:
     def __init__(self, library: Any) -> None:
         self._library = library
-        base = _table(_call(self._export("OrtGetApiBase"), c_void_p))
-        self.version = decoded(_call(base[1], c_char_p))
+        with TargetCall():  # an impostor may answer with anything
+            base = _table(_call(self._export("OrtGetApiBase"), c_void_p))
+            self.version = decoded(_call(base[1], c_char_p))
         minor = re.match(r"\d+\.(\d+)", self.version)
         self.number = int(minor[1]) if minor else 1
         # Every API has the same table, whose length ORT does not check, so `has` does.
         self._slots = _table(_call(base[0], c_void_p, c_uint32(1)))
+        if not self._slots:
+            raise from_target(OrtError(f"ORT {self.version} does not offer its C API"))
 
     def has(self, name: str) -> bool:
         return self.number >= SLOTS[name][1]
@@ -111,7 +116,9 @@ class Api:
         """Calls a function that returns no status."""
         slot, since = SLOTS[name]
         if not self.has(name):
-            raise OrtError(f"ORT {self.version} has no {name}, which came with 1.{since}")
+            raise from_target(
+                OrtError(f"ORT {self.version} has no {name}, which came with 1.{since}")
+            )
         return _call(self._slots[slot], result, *arguments)
 
     def call(self, name: str, *arguments: Any) -> None:
@@ -139,7 +146,7 @@ class Api:
         if status:
             message = decoded(self.value("GetErrorMessage", c_char_p, c_void_p(status)))
             self.release("Status", c_void_p(status))
-            raise OrtError(message)
+            raise from_target(OrtError(message))
 
 
 def decoded(text: bytes | None) -> str:

@@ -6,7 +6,8 @@ import os
 from ctypes import c_void_p
 from typing import Any, Mapping
 
-from .capi import Api, OrtError, c_pairs, c_path, c_text
+from .capi import Api, c_pairs, c_path, c_text
+from .own_errors import TargetCall
 
 _APPEND = "SessionOptionsAppendExecutionProvider"
 _SETTERS = {
@@ -48,7 +49,7 @@ def set_option(api: Api, settings: c_void_p, key: str, value: Any) -> None:
         set_option(api, settings, entry, value.replace(",", ";"))
     elif key == "enable_mem_reuse":
         if not value:
-            raise OrtError("ORT's C API cannot turn enable_mem_reuse off")
+            raise NotImplementedError("ORT's C API cannot turn enable_mem_reuse off")
     else:
         api.call("AddSessionConfigEntry", settings, c_text(key), c_text(value))
 
@@ -62,7 +63,9 @@ def append_provider(api: Api, settings: c_void_p, name: str, options: Mapping[st
     elif prefix == "OpenVINO" and api.has(_APPEND + "_OpenVINO_V2"):
         api.call(_APPEND + "_OpenVINO_V2", settings, *c_pairs(options))
     elif prefix != "OpenVINO" and api.exports(export) and set(options) <= {"device_id"}:
-        api.call_export(export, settings, int(options.get("device_id", 0)))
+        with TargetCall():  # ORT refuses such a value too
+            device = int(options.get("device_id", 0))
+        api.call_export(export, settings, device)
     else:
         api.call(_APPEND, settings, c_text(spelling), *c_pairs(options))
 

@@ -12,6 +12,7 @@ from .backend import CPU, OPTIMIZE_NOTHING, Backend, SessionSpec, Tensor
 from .canaries import canaries
 from .events import emit, stage
 from .model_cut import Graph
+from .own_errors import from_target, is_own
 from .placement import optimizers, placement
 from .provider import prepare
 from .tensors import FLOATS, difference, generated
@@ -27,7 +28,8 @@ def main(request: Mapping[str, Any]) -> None:
     if spec is None:
         return
     if request["list_optimizers"]:
-        emit("facts", optimizers=optimizers(backend, canaries()[0].model, spec))
+        canary = canaries(backend.describe()["version"])[0]
+        emit("facts", optimizers=optimizers(backend, canary.model, spec))
     model: bytes | str = request["model"]
     watched: list[str] = []
     if request["altered"] or request["cut"]:
@@ -94,7 +96,7 @@ def _part(
         computed = backend.open(source, plain).run(feeds)
         given.update((name, computed[name]) for name in missing)
     if None in given.values():
-        raise ValueError("this part takes a value that is not a tensor")
+        raise from_target(ValueError("this part takes a value that is not a tensor"))
     part = graph.alone(nodes, given, cut["weights"])
     emit("facts", node_count=part.node_count, weights_left=part.weights_left)
     if request["save"]:
@@ -135,6 +137,8 @@ def _compare(
         differs = any(each["beyond"] for each in differences)
         again = against(session.run(feeds), reference) if differs else []
     except Exception as error:  # the CPU has run it once already, so most likely memory
+        if is_own(error):
+            raise
         emit("facts", not_compared=f"a second run on the CPU raised {type(error).__name__}")
         return
     if any(each["beyond"] for each in again):
@@ -164,7 +168,9 @@ def _unoptimized(
     options = {**spec.options, "graph_optimization_level": OPTIMIZE_NOTHING}
     try:
         return backend.open(model, SessionSpec(CPU, {}, options)).run(feeds)
-    except Exception:
+    except Exception as error:
+        if is_own(error):
+            raise
         return {}
 
 

@@ -11,6 +11,7 @@ import re
 from typing import IO, Iterator, NamedTuple
 
 from .backend import OPTIMIZE_ALL, Backend, SessionSpec
+from .own_errors import is_own
 
 _HEADING = re.compile(r"placed on \[([\w.]+)\]\. Number of nodes: (\d+)")
 _NODE = re.compile(r"VerifyEachNodeIsAssignedToAnEp\]\s{2,}(\S+) \(")
@@ -42,7 +43,9 @@ def runs_wholly_on_provider(backend: Backend, model: bytes, spec: SessionSpec) -
     strict = spec._replace(options={**spec.options, "session.disable_cpu_ep_fallback": "1"})
     try:
         providers = backend.open(model, strict).providers()
-    except Exception:
+    except Exception as error:
+        if is_own(error):
+            raise
         return False
     return providers is None or spec.provider in providers
 

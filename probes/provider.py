@@ -16,7 +16,7 @@ def main(request: Mapping[str, Any]) -> None:
     backend, spec = prepare(request)
     if spec is None:
         return
-    flock = canaries()
+    flock = canaries(backend.describe()["version"])
     # The first session is what makes ORT open the provider's library.
     registered = backend.open(flock[0].model, spec).providers()
     if registered is not None:

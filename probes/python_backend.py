@@ -11,22 +11,32 @@ from typing import Any, Mapping, Sequence
 
 from .backend import CPU, STRING, SessionSpec, Tensor
 from .bootstrap import use_working_folder
+from .own_errors import TargetCall
 
 _DTYPES = {
     1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64",
     9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64",
 }  # fmt: skip
 _ELEMENT_TYPES = {name: number for number, name in _DTYPES.items()}
+# Every release has these, so a module that lacks one is not a whole ORT.
+_BASIC_API = ("get_available_providers", "__version__", "SessionOptions", "InferenceSession")
+# What a call gives that this release does not have, or has in another form.
+_MISMATCH = (AttributeError, TypeError)
 
 
 def load(request: Mapping[str, Any]) -> PythonBackend:
     if request["working_folder_on_path"]:
         use_working_folder()
-    for library in request["preload_libraries"]:
-        ctypes.CDLL(library)
-    for module in request["preload_modules"]:
-        _preload(module)
-    return PythonBackend(_import_ort())
+    libraries, modules = request["preload_libraries"], request["preload_modules"]
+    with TargetCall():
+        for library in libraries:
+            ctypes.CDLL(library)
+        for module in modules:
+            _preload(module)
+        ort = _import_ort()
+        for name in _BASIC_API:
+            getattr(ort, name)
+    return PythonBackend(ort)
 
 
 class PreloadError(Exception):
@@ -60,8 +70,10 @@ class PythonSession:
         return list(self.session.get_providers())
 
     def run(self, feeds: Mapping[str, Tensor]) -> dict[str, Tensor | None]:
-        values = self.session.run(None, {name: _to_array(feed) for name, feed in feeds.items()})
-        names = [output.name for output in self.session.get_outputs()]
+        arrays = {name: _to_array(feed) for name, feed in feeds.items()}
+        with TargetCall(unless=_MISMATCH):
+            values = self.session.run(None, arrays)
+            names = [output.name for output in self.session.get_outputs()]
         return dict(zip(names, map(_to_tensor, values)))
 
 
@@ -69,44 +81,55 @@ class PythonBackend:
     def __init__(self, ort: Any) -> None:
         self.ort = ort
         self._has_plugins = False
-        getattr(ort, "disable_telemetry_events", lambda: None)()  # Windows ignores the variable
+        with TargetCall(unless=_MISMATCH):  # Windows ignores the variable
+            getattr(ort, "disable_telemetry_events", lambda: None)()
 
     def describe(self) -> dict[str, Any]:
         extension = sys.modules.get("onnxruntime.capi.onnxruntime_pybind11_state")
-        return {
-            "available": list(self.ort.get_available_providers()),
-            "version": self.ort.__version__,
-            "path": getattr(extension, "__file__", None),
-            "build_info": getattr(self.ort, "get_build_info", lambda: None)(),
-        }
+        with TargetCall():
+            return {
+                "available": list(self.ort.get_available_providers()),
+                "version": self.ort.__version__,
+                "path": getattr(extension, "__file__", None),
+                "build_info": getattr(self.ort, "get_build_info", lambda: None)(),
+            }
 
     def register_plugin(self, name: str, library: str) -> None:
-        self.ort.register_execution_provider_library(name, library)
+        with TargetCall():  # an ORT that is too old for plugins is a finding
+            self.ort.register_execution_provider_library(name, library)
         self._has_plugins = True
 
     def devices(self) -> Sequence[tuple[str, str]]:
-        return [
-            (entry.ep_name, f"{entry.device.vendor} {entry.device.type.name} ({entry.ep_vendor})")
-            for entry in getattr(self.ort, "get_ep_devices", list)()
-        ]
+        with TargetCall(unless=_MISMATCH):
+            return [
+                (
+                    entry.ep_name,
+                    f"{entry.device.vendor} {entry.device.type.name} ({entry.ep_vendor})",
+                )
+                for entry in getattr(self.ort, "get_ep_devices", list)()
+            ]
 
     def open(self, model: bytes | str, spec: SessionSpec) -> PythonSession:
+        with TargetCall(unless=_MISMATCH):
+            return PythonSession(self._session(model, spec))
+
+    def _session(self, model: bytes | str, spec: SessionSpec) -> Any:
         options = dict(spec.options)
         disabled = set(filter(None, options.pop("disabled_optimizers", "").split(",")))
         settings = self._session_options(options)
-        providers: list[Any] | None = [(spec.provider, dict(spec.provider_options))]
+        # Old releases take neither a provider's options nor a list of optimisers.
+        own = dict(spec.provider_options)
+        provider = (spec.provider, own) if own else spec.provider
+        extras = {"disabled_optimizers": disabled} if disabled else {}
+        providers: list[Any] | None = [provider]
         if self._has_plugins:
             # Asked for by name, a plugin's provider silently gives the CPU.
             devices = [e for e in self.ort.get_ep_devices() if e.ep_name == spec.provider]
-            settings.add_provider_for_devices(devices[:1], dict(spec.provider_options))
+            settings.add_provider_for_devices(devices[:1], own)
             providers = None
         elif spec.provider != CPU and "session.disable_cpu_ep_fallback" not in options:
-            providers = [(spec.provider, dict(spec.provider_options)), CPU]
-        return PythonSession(
-            self.ort.InferenceSession(
-                model, settings, providers=providers, disabled_optimizers=disabled
-            )
-        )
+            providers = [provider, CPU]
+        return self.ort.InferenceSession(model, settings, providers=providers, **extras)
 
     def _session_options(self, options: Mapping[str, Any]) -> Any:
         settings = self.ort.SessionOptions()
@@ -116,11 +139,15 @@ class PythonBackend:
             elif key == "graph_optimization_level":
                 settings.graph_optimization_level = self.ort.GraphOptimizationLevel(value)
             elif isinstance(getattr(settings, key, None), (int, str)):
-                setattr(settings, key, value)
+                with TargetCall():  # ORT refuses the user's value
+                    setattr(settings, key, value)
             else:
                 settings.add_session_config_entry(key, str(value))
         # Neither may leave a file behind. A name below the null device cannot be created.
-        settings.profile_file_prefix = os.path.join(os.devnull, "profile")
+        if hasattr(settings, "profile_file_prefix"):
+            settings.profile_file_prefix = os.path.join(os.devnull, "profile")
+        else:
+            settings.enable_profiling = False
         settings.optimized_model_filepath = ""
         return settings
 

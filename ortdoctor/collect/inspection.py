@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Any
 
+from ortdoctor.collect.lost_evidence import lost_evidence
 from ortdoctor.collect.target import Target
 from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
 from ortdoctor.facts.snapshot.process import ChildRun
+from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.deadline import Deadline
 from ortdoctor.support.record import record
 from ortdoctor.system.children import Probe, run_probe
@@ -24,8 +26,23 @@ class Inspection:
     progress: Callable[[str], None]
     # A GPU in exclusive mode, or a nearly full one, would refuse the second of two probes.
     nvidia_gpu: threading.Lock = field(default_factory=threading.Lock)
+    lost: list[Gap] = field(default_factory=list)  # what faults in our probes have cost
 
     def probe(
+        self, module: str, request: Mapping[str, Any], change: Change = NO_CHANGE
+    ) -> ChildRun | None:
+        """As `start`, but also None where the probe's evidence was lost."""
+        child = self.start(module, request, change)
+        return self.trusted(module, child) if child else None
+
+    def trusted(self, module: str, child: ChildRun) -> ChildRun | None:
+        """None where the evidence was lost, which costs any pass."""
+        why = lost_evidence(child)
+        if why:
+            self.lost.append(Gap(f"what the {module} probe asks", why, required=True))
+        return None if why else child
+
+    def start(
         self, module: str, request: Mapping[str, Any], change: Change = NO_CHANGE
     ) -> ChildRun | None:
         """Runs a probe as the target would run, with `request["backend"]` filled in.

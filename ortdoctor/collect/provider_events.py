@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from ortdoctor.collect.lost_evidence import lost_evidence
 from ortdoctor.facts.snapshot.codec import decode
 from ortdoctor.facts.snapshot.process import ChildRun
 from ortdoctor.facts.snapshot.runs import CanaryResult, LoadedRuntime, ProviderRun, Raised, Status
@@ -28,6 +29,8 @@ def read_run(provider: str, child: ChildRun) -> ProviderRun:
         unfinished_canary=attempts[-1] if len(attempts) > len(canaries) else None,
         raised=read_raised(child),
     )
+    if why_not := lost_evidence(child):
+        return replace(run, raised=None, why_not=why_not)
     status = _status(run, unavailable=bool(child.events_named("unavailable")))
     run = replace(run, status=status)
     if not run.failed:

@@ -35,7 +35,7 @@ def run_provider(
 ) -> ProviderRun | None:
     request = probe_request(inspection, provider, plugins, change)
     with inspection.nvidia_gpu if provider in NVIDIA_PROVIDERS else nullcontext():
-        child = inspection.probe("provider", request, change)
+        child = inspection.start("provider", request, change)
     from ortdoctor.collect.provider_events import read_run
 
     return read_run(provider, child) if child else None

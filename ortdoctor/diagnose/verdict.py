@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ortdoctor.diagnose.fix_trials import follow_fixes
 from ortdoctor.diagnose.spelling import with_commands
+from ortdoctor.diagnose.unsettled import unsettled
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import SCHEMA_VERSION, ProviderResult, Report, Verdict
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -16,7 +17,7 @@ def diagnose(snapshot: Snapshot) -> Report:
     chain = follow_fixes(snapshot)
     excused = chain.untouched.excused
     results = tuple(_provider_results(snapshot, excused))
-    gaps = (*_unrun(snapshot, excused), *snapshot.gaps, *chain.untouched.gaps)
+    gaps = (*_unrun(snapshot, excused), *snapshot.gaps, *unsettled(snapshot), *chain.untouched.gaps)
 
     verdict: Verdict = "unknown" if any(gap.required for gap in gaps) else "pass"
     if any(finding.severity == "error" and not finding.waived for finding in chain.findings):
@@ -57,6 +58,8 @@ def _unrun(snapshot: Snapshot, excused: set[str]) -> Iterator[Gap]:
         if run.provider in excused:
             why = "--no-device: this host's driver and GPU are not judged"
             yield Gap(what, why, provider=run.provider)
+        elif run.why_not:
+            yield Gap(what, run.why_not, True, run.provider)
         elif run.status == "not-checked":
             why = run.child.start_error or "the deadline passed"
             yield Gap(what, why, run.provider in snapshot.required, run.provider)

@@ -44,5 +44,5 @@ def _gaps(snapshot: Snapshot, model: ModelFacts, found: list[Blame]) -> Iterator
         )
     for trial in snapshot.trials:
         edit, made = trial.change.model, trial.model_run
-        if edit and not edit.cut and made and made.why_not:
+        if edit and not edit.cut and made and made.why_not and not made.outcome.why_not:
             yield Gap("a trial with the model", made.why_not)

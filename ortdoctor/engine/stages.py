@@ -35,6 +35,8 @@ def inspect(inspection: Inspection, cpu: PendingRun, pool: Executor) -> Snapshot
         snapshot = guarded("the fixes", snapshot, lambda s: run_trials(inspection, s, pool))
     if snapshot.model:
         snapshot = guarded("the model", snapshot, lambda s: conclude_model(inspection, s))
+    for gap in sorted(inspection.lost, key=repr):  # they came from several threads
+        snapshot = snapshot.with_gap(gap)
     return snapshot
 
 

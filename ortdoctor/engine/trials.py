@@ -76,5 +76,10 @@ def _run_trial(inspection: Inspection, snapshot: Snapshot, experiment: Experimen
         runs=(run,),
     )
     scene = reconciled(inspection.target.files, linked(inspection, scene, change))
-    gpu = with_gpu(inspection, scene, change).gpu if provider in NVIDIA_PROVIDERS else None
+    gpu = None
+    if provider in NVIDIA_PROVIDERS:
+        own = replace(inspection, lost=[])
+        gpu = with_gpu(own, scene, change).gpu
+        if own.lost:  # a fault that only that probe shows would seem to be cured
+            run = replace(run, status="not-checked", stage=None, why_not=own.lost[0].why)
     return Trial(provider, change, scene.environment, scene.closures, run, gpu)

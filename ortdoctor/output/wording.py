@@ -115,5 +115,12 @@ def one_line(report: Report) -> str:
         if gap.required and report.verdict == "unknown":
             return f"{verdict}: could not check {gap.what}: {gap.why}"
     shown = (each for each in report.providers if each.required)
-    states = ", ".join(f"{providers.title(each.name)} {each.status}" for each in shown)
+    states = ", ".join(_state(report, each) for each in shown)
     return f"{verdict}: {states}" + (f"; {tally(report)}" if report.findings else "")
+
+
+def _state(report: Report, result: ProviderResult) -> str:
+    """The status is the canaries', and a waived finding may hide that the model fared worse."""
+    state, model = f"{providers.title(result.name)} {result.status}", report.snapshot.model
+    run = model.run_of(result.name) if model else None
+    return f"{state} but not with the model" if run and run.outcome.failed else state

@@ -101,7 +101,8 @@ def _ask_nvml(inspection: Inspection, change: Change) -> DriverCall | None:
         trace=False,
         import_paths=(os.path.dirname(module.origin),),
     )
-    return _answers(run_probe(probe, inspection.deadline))
+    child = inspection.trusted("nvml", run_probe(probe, inspection.deadline))
+    return _answers(child) if child else None
 
 
 def _answers(child: ChildRun) -> DriverCall:

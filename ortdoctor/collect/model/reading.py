@@ -6,6 +6,7 @@ import os
 import sys
 from typing import Any, NamedTuple
 
+from ortdoctor.collect.lost_evidence import lost_evidence
 from ortdoctor.facts.snapshot.codec import decode
 from ortdoctor.facts.snapshot.model import Feed, ModelFacts
 from ortdoctor.support.deadline import Deadline
@@ -77,6 +78,8 @@ def ask_probe(question: str, path: str) -> dict[str, Any]:
     child = run_probe(probe, Deadline())
     for event in child.events_named("answer"):
         return dict(event)
+    if lost := lost_evidence(child):
+        raise RuntimeError(lost)  # which says nothing about the file
     raised = [f"{event['type']}: {event['message']}" for event in child.events_named("raised")]
     why = child.start_error or "".join(raised) or child.ending
     return {"refused": f"the probe that reads it gave no answer ({why})"}

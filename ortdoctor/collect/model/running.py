@@ -103,7 +103,7 @@ def _read(provider: str, child: ChildRun, kept: int) -> ModelRun:
     run = decode(ModelRun, {**facts, "outcome": encode(outcome)})
     if outcome.status == "not-checked" or not child.events_named("ready"):
         why = " ".join(quoted(outcome)) or child.start_error or f"the probe {child.ending}"
-        why = "the deadline passed" if child.ending == "deadline" else why
+        why = "the deadline passed" if child.ending == "deadline" else outcome.why_not or why
         return replace(run, outcome=replace(outcome, status="not-checked", stage=None), why_not=why)
     if outcome.status in ("crash", "hang", "error"):
         return run

@@ -7,12 +7,14 @@ import re
 from collections.abc import Mapping
 
 from ortdoctor.collect import host, plugins, variables
+from ortdoctor.collect.lost_evidence import lost_evidence
 from ortdoctor.collect.python.interpreters import is_script
 from ortdoctor.collect.python.layout import Layout, read_layout
 from ortdoctor.collect.python.read_environment import python_facts, python_runtime
 from ortdoctor.facts.catalog import releases
 from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.deadline import Deadline
 from ortdoctor.support.errors import InputError
 from ortdoctor.system.children import Probe, run_probe
@@ -33,13 +35,17 @@ def describe_python(
     found = plugins.installed_plugins(files, python.packages)
     given = tuple(plugins.given_plugins(files, settings.plugins))
     path = layout.executable if python.kind == "system" else layout.prefix
-    return Snapshot(
+    snapshot = Snapshot(
         target=host.target_facts(files, "python", path, layout.executable, because),
         request=settings.request,
         environment=variables.recorded(environment),
         python=python,
         runtime=runtime and plugins.with_plugins(runtime, (*found, *given)),
     )
+    if layout.why_not_asked:
+        what = "where this Python looks for packages"
+        return snapshot.with_gap(Gap(what, layout.why_not_asked, required=True))
+    return snapshot
 
 
 def ask_layout(
@@ -52,8 +58,10 @@ def ask_layout(
     probe = Probe(executable, "interpreter", {}, environment, timeout, trace=False)
     child = run_probe(probe, deadline)
     for event in child.events_named("interpreter"):
-        return _supported(executable, Layout(*(event[name] for name in Layout._fields)))
+        told = {name: event[name] for name in Layout._fields if name in event}
+        return _supported(executable, Layout(**told))
     layout = read_layout(files, executable, environment)
+    layout = layout._replace(why_not_asked=lost_evidence(child))
     # Of a script that gives no answer, not even its files show that it is a Python.
     is_opaque = is_script(files, executable) and child.ending != "deadline"
     if is_opaque or child.ending in ("not-started", "exited-early"):

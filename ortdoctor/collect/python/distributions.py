@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ortdoctor.collect.host import read_text
-from ortdoctor.facts.snapshot.python import Distribution, FileFault, OrtDistribution
+from ortdoctor.facts.snapshot.python import Distribution, FileFault, OrtDistribution, Release
 from ortdoctor.system.binaries import open_regular
 from ortdoctor.system.files import Files
 
@@ -36,7 +36,7 @@ def normalised(name: str) -> str:
 
 
 def installed_in(files: Files, search_path: Iterable[str]) -> Iterator[Installed]:
-    """Only those that bear on ORT: other packages are the user's own business."""
+    """Only those that bear on ORT, since each costs a file to read."""
     for location in search_path:
         by_name: dict[str, list[Installed]] = {}
         for installed in _described_in(files, location):
@@ -46,16 +46,28 @@ def installed_in(files: Files, search_path: Iterable[str]) -> Iterator[Installed
             yield min(same, key=lambda each: _misfit(files, each)) if len(same) > 1 else same[0]
 
 
-def _described_in(files: Files, location: str) -> Iterator[Installed]:
+def releases_in(files: Files, search_path: Iterable[str]) -> Iterator[Release]:
+    """All of them, from the names of folders alone, less those that an earlier folder hides."""
+    hidden: set[str] = set()
+    for location in search_path:
+        here = dict.fromkeys(release for release, _ in _metadata_in(files, location))
+        yield from (release for release in here if release.name not in hidden)
+        hidden.update(release.name for release in here)
+
+
+def _metadata_in(files: Files, location: str) -> Iterator[tuple[Release, str]]:
     for entry in files.listdir(location):
-        match = _FOLDER.fullmatch(entry) if entry.endswith("-info") else None
-        name = normalised(match["name"]) if match else ""
-        if match and _BEARS_ON_ORT.fullmatch(name):
+        if match := _FOLDER.fullmatch(entry) if entry.endswith("-info") else None:
+            yield Release(normalised(match["name"]), match["version"]), entry
+
+
+def _described_in(files: Files, location: str) -> Iterator[Installed]:
+    for release, entry in _metadata_in(files, location):
+        if _BEARS_ON_ORT.fullmatch(release.name):
             metadata = os.path.join(location, entry)
             installer = read_text(files, os.path.join(metadata, "INSTALLER"), 100).strip()
-            yield Installed(
-                Distribution(name, match["version"], location, installer or None), metadata
-            )
+            distribution = Distribution(release.name, release.version, location, installer or None)
+            yield Installed(distribution, metadata)
 
 
 def _misfit(files: Files, installed: Installed) -> float:

@@ -20,6 +20,7 @@ class Layout(NamedTuple):
     base_prefix: str
     search_path: list[str]  # without the working folder
     ort_origin: str | None = None
+    why_not_asked: str | None = None  # set where a fault of our own left only the files to tell
 
 
 def read_layout(files: Files, executable: str, environment: Mapping[str, str]) -> Layout:

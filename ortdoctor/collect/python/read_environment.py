@@ -10,7 +10,7 @@ from typing import Literal
 
 from ortdoctor.collect.host import expand, read_text, working_folder
 from ortdoctor.collect.predict_links import provider_libraries
-from ortdoctor.collect.python.distributions import as_ort, installed_in, is_extension
+from ortdoctor.collect.python.distributions import as_ort, installed_in, is_extension, releases_in
 from ortdoctor.collect.python.interpreters import venv_settings
 from ortdoctor.collect.python.layout import Layout, python_path
 from ortdoctor.collect.python.lock_files import dependants, lock_file
@@ -57,6 +57,7 @@ def python_facts(
         candidates=candidates,
         ort=ort,
         packages=packages,
+        installed=tuple(releases_in(files, layout.search_path)),
         ort_seen_in=() if ort else tuple(_ort_elsewhere(files, layout, environment)),
         lock_file=lock_file(files, layout.prefix, [each.distribution for each in ort]),
         hiding=tuple(hiding_standard_modules(files, _users_folders(files, environment))),

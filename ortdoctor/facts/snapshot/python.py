@@ -16,6 +16,12 @@ class Distribution:
 
 
 @record
+class Release:
+    name: str  # normalised
+    version: str
+
+
+@record
 class FileFault:
     path: str
     problem: Literal["missing", "size", "content"]
@@ -74,6 +80,8 @@ class PythonFacts:
     lock_file: str | None = None  # of the project that holds this environment, if it pins ORT
     hiding: tuple[str, ...] = ()  # the user's files that are named like standard modules
     embedders: tuple[Embedder, ...] = ()  # collected only where there is no ORT
+    # Every distribution, for comparing two machines. `packages` and `package` keep to the few.
+    installed: tuple[Release, ...] | None = None
 
     def package(self, name: str) -> Distribution | None:
         return next((package for package in self.packages if package.name == name), None)

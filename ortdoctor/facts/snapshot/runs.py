@@ -50,6 +50,7 @@ class ProviderRun:
     canaries: tuple[CanaryResult, ...] = ()
     unfinished_canary: str | None = None  # the one under way when it failed
     raised: Raised | None = None
+    why_not: str | None = None  # set where a fault of our own left it not checked
 
     @property
     def failed(self) -> bool:

@@ -13,6 +13,7 @@ from ortdoctor.facts.catalog.windows_versions import DIRECTML
 from ortdoctor.facts.snapshot.linking import Closure, Link
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.walk import parts
+from ortdoctor.output.bundle.other_packages import are_recorded, is_neighbour, other_packages
 from ortdoctor.support.paths import base_name, folder_of
 
 _HOME = re.compile(
@@ -88,6 +89,19 @@ def _packages(snapshot: Snapshot) -> Facts:
         brings = providers.of_distribution(package.name)
         terms = (package.name, *owned, *folder, *([brings.name] if brings else ()))
         yield Fact(package.name, package.version, terms)
+
+
+def _neighbours(snapshot: Snapshot) -> Facts:
+    for name, version in other_packages(snapshot).items():
+        if is_neighbour(name):
+            yield Fact(name, version, (name, *_as_folder(name.replace("-", "_"))))
+
+
+def _unrelated(snapshot: Snapshot) -> Facts:
+    """Many are named by a common word, such as "build", so only a path counts as a mention."""
+    for name, version in other_packages(snapshot).items():
+        if not is_neighbour(name):
+            yield Fact(name, version, _as_folder(name.replace("-", "_")))
 
 
 def _as_folder(module: str) -> tuple[str, ...]:
@@ -227,6 +241,7 @@ class Area(NamedTuple):
 # Each comes before those that it can bring about.
 AREAS = (
     Area("package", _packages),
+    Area("other package", _neighbours, are_recorded),
     Area("variable", _variables, lambda snapshot: snapshot.environment is not None),
     Area("option", _options),
     Area("file", _files),
@@ -235,4 +250,5 @@ AREAS = (
     Area("gpu", _gpu, lambda snapshot: snapshot.gpu),
     Area("model", _model),
     Area("program", lambda snapshot: _leaves({"": snapshot.native, "run": snapshot.program})),
+    Area("other package", _unrelated, are_recorded),
 )

@@ -92,7 +92,8 @@ def compare(good: Report, bad: Report) -> Comparison:
             explains = news[rank[0]].code if rank[0] < len(news) else None
             ranked.append((rank, replace(difference, explains=explains)))
     ranked.sort(key=lambda pair: pair[0])
-    return Comparison(tuple(d for _, d in ranked), tuple(_outcomes(good, bad)), tuple(skipped))
+    differences = tuple(difference for _, difference in ranked)
+    return Comparison(differences, tuple(_outcomes(good, bad)), tuple(dict.fromkeys(skipped)))
 
 
 def _rank(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ortdoctor.diagnose.rules.model.search import Blame
+from ortdoctor.facts.queries import is_fault
 from ortdoctor.facts.report import Fix
 from ortdoctor.facts.snapshot.model import ModelFacts
 from ortdoctor.facts.snapshot.target import CPU
@@ -39,7 +40,12 @@ def custom_operator(blame: Blame) -> str | None:
 
 
 def only_as_reference(model: ModelFacts, blame: Blame) -> bool:
-    """The CPU is only the reference for a model that runs where it is meant to."""
+    """The CPU is only the reference for a model that runs where it is meant to.
+
+    That costs the comparison, and so the pass. A crash is a fault wherever it happens.
+    """
+    if is_fault(blame.run.outcome.child.crash):
+        return False
     others = [run.outcome for run in model.runs if run.outcome.provider != CPU]
     return blame.run.outcome.provider == CPU and bool(others) and not any(x.failed for x in others)
 

@@ -1,0 +1,32 @@
+"""What the runs in a snapshot leave open, so that the verdict cannot be a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.queries import has_failed, has_passed
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import CPU, Gap
+
+
+def unsettled(snapshot: Snapshot) -> list[Gap]:
+    return list(dict.fromkeys((*_uncompared(snapshot), *_lost_trials(snapshot))))
+
+
+def _uncompared(snapshot: Snapshot) -> Iterator[Gap]:
+    runs = snapshot.model.runs if snapshot.model else ()
+    if not any(run.outcome.provider == CPU and has_failed(run) for run in runs):
+        return
+    for run in filter(has_passed, runs):
+        provider = run.outcome.provider
+        why = "the model fails on the CPU, so they could not be compared"
+        yield Gap(f"the model's numbers on {providers.title(provider)}", why, True, provider)
+
+
+def _lost_trials(snapshot: Snapshot) -> Iterator[Gap]:
+    for trial in snapshot.trials:
+        run = trial.model_run.outcome if trial.model_run else trial.run
+        if run and run.why_not:
+            what = f"a trial on {providers.title(trial.provider)}"
+            yield Gap(what, run.why_not, True, trial.provider)
