@@ -40,9 +40,9 @@ def _is_log(what: str) -> bool:
 
 def _explain_log(path: str, as_json: bool) -> int:
     from ortdoctor.collect.log_text import pieces
-    from ortdoctor.diagnose.pasted_log import findings_of, symptoms_in
+    from ortdoctor.diagnose.pasted_log import diagnose_log
     from ortdoctor.output.log import render_log, render_log_json
 
-    groups = [findings_of(symptom) for symptom in symptoms_in(pieces(path))]
+    groups = diagnose_log(pieces(path))
     show(render_log_json(groups) if as_json else render_log(groups, style_for(sys.stdout)))
     return 0 if groups else 3

@@ -1,53 +1,56 @@
-"""From the text of a log to its symptoms, and from those to findings."""
+"""From the text of a log to findings. A log holds no facts, so each is only suspected."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from ortdoctor.diagnose.registry import all_codes
-from ortdoctor.diagnose.signatures import crashes, loading, messages, nvidia
-from ortdoctor.diagnose.signatures.scan import scan
+from ortdoctor.diagnose.signatures.reading import symptoms_in
 from ortdoctor.diagnose.signatures.symptom import Symptom
+from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.report import Finding, Fix
 
-_NAMES_ORT = r"onnxruntime|ExecutionProvider|Ort::Exception|OrtException|CUDNN_FE failure"
 _NOT_NAMED = "the log does not mention ORT, so the fault may lie elsewhere"
-_READERS = (messages.READER, loading.READER, nvidia.READER, crashes.READER)
 
 
-def symptoms_in(pieces: Iterable[str]) -> list[Symptom]:
-    """In the order of the log, with warnings last."""
-    clues = {name: pattern for reader in _READERS for name, pattern in reader.clues.items()}
-    hits = scan(pieces, {**clues, "ORT": _NAMES_ORT})
-    found: dict[str, Symptom] = {}
-    for reader in _READERS:
-        for symptom in reader.read(hits):
-            in_order = tuple(sorted(symptom.hits, key=lambda hit: hit.offset))
-            symptom = replace(symptom, hits=in_order, certain=bool(hits["ORT"]))
-            found.setdefault(symptom.summary, symptom)
-    explained = any(not (symptom.vague or symptom.warning) for symptom in found.values())
-    kept = [symptom for symptom in found.values() if not (symptom.vague and explained)]
-    # A crash that fits many causes adds nothing to a message that names one of them.
-    named = {symptom.causes[0] for symptom in kept if len(symptom.causes) == 1}
-    kept = [each for each in kept if len(each.causes) == 1 or named.isdisjoint(each.causes)]
-    return sorted(kept, key=lambda symptom: (symptom.warning, symptom.hits[0].offset))
+def diagnose_log(pieces: Iterable[str]) -> list[list[Finding]]:
+    """For each failure in the log, a finding for each cause that fits it."""
+    return [findings_of(symptom, number) for number, symptom in enumerate(symptoms_in(pieces))]
 
 
-def findings_of(symptom: Symptom) -> list[Finding]:
-    """One for each cause that fits."""
-    several = len(symptom.causes) > 1
-    step = "run this, which tells them apart" if several else "run this for the details and a fix"
-    fixes = [Fix(step, symptom.command), *([Fix(symptom.advice)] if symptom.advice else [])]
+def _failure_of(symptom: Symptom, number: int) -> Failure:
     quotes = {hit.line: f"line {hit.line}: {hit.quote}" for hit in symptom.hits}
+    return Failure(
+        id=f"log:{number}",
+        source="log",
+        ending="crash" if symptom.is_death else "printed",
+        provider=symptom.provider,
+        text="\n".join(quotes.values()),
+        stops=not symptom.warning,
+    )
+
+
+def findings_of(symptom: Symptom, number: int = 0) -> list[Finding]:
+    failure = _failure_of(symptom, number)
+    step = "run this for the details and a fix"
+    if len(symptom.causes) > 1:
+        step = "run this, which tells them apart"
+    fixes = [Fix(step, symptom.command)]
+    if symptom.advice:
+        fixes.append(Fix(symptom.advice))
+    evidence = failure.text.split("\n")
+    if not symptom.certain:
+        evidence.append(_NOT_NAMED)
     return [
         all_codes()[cause].finding(
             symptom.summary,
-            confidence="suspected" if several or not symptom.certain else "observed",
-            provider=symptom.provider,
-            evidence=[*quotes.values(), *([] if symptom.certain else [_NOT_NAMED])],
+            confidence="suspected",
+            about=symptom.about,
+            explains=[failure.id],
+            provider=failure.provider,
+            evidence=evidence,
             fixes=fixes,
-            severity="warning" if symptom.warning else "error",
+            severity="error" if failure.stops else "warning",
         )
         for cause in symptom.causes
     ]

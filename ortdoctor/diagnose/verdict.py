@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ortdoctor.diagnose.fix_trials import follow_fixes
 from ortdoctor.diagnose.spelling import with_commands
 from ortdoctor.diagnose.unsettled import unsettled
+from ortdoctor.diagnose.rules.program.queries import how_program_ends, unwatched
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.report import SCHEMA_VERSION, ProviderResult, Report, Verdict
+from ortdoctor.facts.failure import Failure
+from ortdoctor.facts.report import (
+    SCHEMA_VERSION,
+    FailureResult,
+    Finding,
+    ProviderResult,
+    Report,
+    Verdict,
+)
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU, Gap
+
+_NAME_NO_CAUSE = {
+    "unexplained-crash", "unexplained-error", "hang", "crash-in-application", "silent-fallback"
+}  # fmt: skip
 
 
 def diagnose(snapshot: Snapshot) -> Report:
@@ -19,11 +32,15 @@ def diagnose(snapshot: Snapshot) -> Report:
     results = tuple(_provider_results(snapshot, excused))
     gaps = (*_unrun(snapshot, excused), *snapshot.gaps, *unsettled(snapshot), *chain.untouched.gaps)
 
-    verdict: Verdict = "unknown" if any(gap.required for gap in gaps) else "pass"
-    if any(finding.severity == "error" and not finding.waived for finding in chain.findings):
-        verdict = "fail"
-    if any(each.required and each.status not in ("works", "not-checked") for each in results):
-        verdict = "fail"
+    failed = chain.untouched.failures
+    has_error = any(each.severity == "error" and not each.waived for each in chain.findings)
+    has_failed_provider = any(
+        each.required and each.status not in ("works", "not-checked") for each in results
+    )
+    verdict: Verdict = "fail"
+    if not (has_error or has_failed_provider):
+        gaps = (*_open_questions(snapshot, failed, chain.untouched.findings), *gaps)
+        verdict = "unknown" if any(gap.required for gap in gaps) else "pass"
     return Report(
         SCHEMA_VERSION,
         verdict,
@@ -32,7 +49,47 @@ def diagnose(snapshot: Snapshot) -> Report:
         results,
         tuple(with_commands(snapshot, finding) for finding in chain.findings),
         snapshot,
+        tuple(_failure_result(each, chain.untouched.findings) for each in failed),
     )
+
+
+def _failure_result(failure: Failure, findings: Sequence[Finding]) -> FailureResult:
+    codes = {finding.code for finding in findings if failure.id in finding.explains}
+    explained = bool(codes - _NAME_NO_CAUSE)
+    return FailureResult(
+        failure.id, failure.source, failure.ending, failure.provider, failure.stage, explained
+    )
+
+
+def _open_questions(
+    snapshot: Snapshot, failed: Sequence[Failure], findings: Sequence[Finding]
+) -> Iterator[Gap]:
+    """What keeps a program with no error of ORT's from a pass."""
+    program = snapshot.program
+    if program is None:
+        return
+    if program.exit_code or program.stopped_by_deadline:
+        why = "nothing that was seen ties that to ORT; see the program's own output"
+        if any(finding.severity == "error" for finding in findings):
+            why = "--ignore waives a finding, and not the failure of a program"
+        yield Gap(f"why the program {how_program_ends(program)}", why, required=True)
+    elif any(failure.ending == "crash" and failure.source == "program" for failure in failed):
+        why = "nothing that was seen ties that to ORT, though the process had loaded it"
+        yield Gap("why one of the program's processes crashed", why, required=True)
+    elif unwatched(program) and any(_may_have_stopped(each) for each in failed):
+        why = "it exited with 0, but its sessions were not seen"
+        yield Gap("that the program got over the error that it printed", why, required=True)
+    if program.incomplete and not any(gap.required for gap in snapshot.gaps):
+        yield Gap("all that the program did", "some of the evidence was lost", required=True)
+
+
+def _may_have_stopped(failure: Failure) -> bool:
+    """A program goes on without a provider, and after a warning, but perhaps not after the rest."""
+    if failure.ending != "printed" or failure.provider or failure.stops:
+        return False
+    from ortdoctor.diagnose.signatures.reading import symptoms_of
+
+    return not any(symptom.warning for symptom in symptoms_of(failure.text))
 
 
 def _provider_results(snapshot: Snapshot, excused: set[str]) -> Iterator[ProviderResult]:

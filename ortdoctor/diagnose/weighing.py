@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+from ortdoctor.diagnose.explaining import explains
+from ortdoctor.diagnose.failures import failures
 from ortdoctor.diagnose.registry import all_codes, all_rules
 from ortdoctor.diagnose.rules.base import Layer, Rule
 from ortdoctor.diagnose.rules.symptoms.execution import SILENT_FALLBACK
+from ortdoctor.diagnose.unconfirmed import finding_for
 from ortdoctor.facts.catalog.cuda import nvidia_library
+from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.report import Finding
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.runs import ProviderRun
-from ortdoctor.facts.snapshot.target import CPU, Gap
+from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.errors import own_failure
 
 _SEVERITIES = ("error", "warning", "note")
@@ -23,39 +28,89 @@ class Ruling(NamedTuple):
     findings: list[Finding]
     excused: set[str]  # providers that fail only for want of a device, under --no-device
     gaps: list[Gap]
+    failures: list[Failure]
+    unconfirmed: list[Failure]  # those that no rule explained
 
 
 def apply_rules(snapshot: Snapshot) -> Ruling:
+    gaps: list[Gap] = []
     found: list[tuple[Rule, Finding]] = []
-    gaps = []
     for rule in all_rules():
-        try:
+        with _guarded(f"the rule {rule.check.__name__}", gaps):
             found += [(rule, finding) for finding in rule.check(snapshot)]
-        except Exception as error:  # one faulty rule must not cost the report, nor allow a pass
-            gaps.append(Gap(f"the rule {rule.check.__name__}", own_failure(error), required=True))
     found = [pair for pair in found if _applies(pair[1], snapshot)]
     found = [pair for pair in found if not _superseded(pair[1], found)]
 
-    ordinary = [_observed_wins(f, snapshot) for rule, f in found if not rule.last_resort]
-    errors = [finding for finding in ordinary if finding.severity == "error"]
+    findings = [_observed_wins(f, snapshot) for rule, f in found if not rule.last_resort]
+    errors = [finding for finding in findings if finding.severity == "error"]
     excused = {run.provider for run in snapshot.runs if _is_excused(run, errors, snapshot)}
-    causes = [error for error in errors if not _is_waved_through(error, snapshot)]
-    last_resorts = [
-        finding
-        for rule, finding in found
-        if rule.last_resort
-        and finding.provider not in excused
-        and not any(_explains(cause, finding, snapshot) for cause in causes)
-    ]
-    # One that names a cause goes before one that has only the evidence to offer.
-    named = [finding for finding in last_resorts if not is_last_resort(finding)]
-    last_resorts = [
-        finding
-        for finding in last_resorts
-        if finding in named or not any(_explains(cause, finding, snapshot) for cause in named)
-    ]
-    weighed = in_order(_weighed(finding, snapshot) for finding in (*ordinary, *last_resorts))
-    return Ruling([_with_cause(finding, weighed) for finding in weighed], excused, gaps)
+    failed: list[Failure] = []
+    unconfirmed = []
+    with _guarded("the list of failures", gaps):
+        failed = failures(snapshot)
+        last_resorts = [finding for rule, finding in found if rule.last_resort]
+        needed = _left_over(failed, findings, excused, snapshot)
+        findings += [
+            finding
+            for finding in last_resorts
+            if any(explains(finding, failure, snapshot) for failure in needed)
+        ]
+    for failure in failed:
+        with _guarded(f"the failure {failure.id}", gaps):
+            if _left_over([failure], findings, excused, snapshot):
+                unconfirmed.append(failure)
+                finding = finding_for(snapshot, failure)
+                if finding and not _superseded(finding, found):
+                    findings.append(finding)
+    with _guarded("which finding explains which failure", gaps):
+        findings = _merged(_with_failures(finding, failed, snapshot) for finding in findings)
+    weighed = in_order(_weighed(finding, failed, snapshot) for finding in findings)
+    findings = [_with_cause(finding, weighed) for finding in weighed]
+    return Ruling(findings, excused, gaps, failed, unconfirmed)
+
+
+@contextmanager
+def _guarded(what: str, gaps: list[Gap]) -> Iterator[None]:
+    """A fault of our own must not cost the report, nor allow a pass."""
+    try:
+        yield
+    except Exception as error:
+        gaps.append(Gap(what, own_failure(error), required=True))
+
+
+def _left_over(
+    failed: Sequence[Failure], findings: Sequence[Finding], excused: set[str], snapshot: Snapshot
+) -> list[Failure]:
+    """The failures that none of the findings explains."""
+    left = []
+    for failure in failed:
+        causes = list(findings)
+        if failure.source == "probe" and failure.provider not in excused:
+            # What --no-device passes over must not hide a failure that it does not excuse.
+            causes = [each for each in causes if not _is_waved_through(each, snapshot)]
+        if not any(explains(cause, failure, snapshot) for cause in causes):
+            left.append(failure)
+    return left
+
+
+def _with_failures(finding: Finding, failed: Sequence[Failure], snapshot: Snapshot) -> Finding:
+    explained = (failure.id for failure in failed if explains(finding, failure, snapshot))
+    return replace(finding, explains=tuple(explained))
+
+
+def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    """One fault is one finding, however many errors it raised."""
+    by_identity: dict[object, Finding] = {}
+    for number, finding in enumerate(findings):
+        key: object = number
+        if finding.subject == "program":
+            key = (finding.code, finding.provider, finding.about)
+        earlier = by_identity.setdefault(key, finding)
+        if earlier is not finding:
+            worse = min(earlier, finding, key=lambda each: _SEVERITIES.index(each.severity))
+            explained = tuple(dict.fromkeys((*earlier.explains, *finding.explains)))
+            by_identity[key] = replace(worse, explains=explained)
+    return list(by_identity.values())
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
@@ -71,10 +126,6 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
         )
 
     return sorted(findings, key=place)
-
-
-def is_unexplained(finding: Finding) -> bool:
-    return _layer(finding) == Layer.UNEXPLAINED and finding.severity == "error"
 
 
 def is_last_resort(finding: Finding) -> bool:
@@ -134,19 +185,6 @@ def _is_excused(run: ProviderRun, errors: Sequence[Finding], snapshot: Snapshot)
     return library is not None and library.family == "driver"
 
 
-def _explains(cause: Finding, symptom: Finding, snapshot: Snapshot) -> bool:
-    if symptom.subject == "program":
-        is_guess = cause.subject == "model" and cause.confidence == "suspected"
-        return not is_guess and _weighed(cause, snapshot).severity == "error"
-    if cause.subject != symptom.subject:
-        return False
-    if cause.provider is not None:
-        return cause.provider == symptom.provider
-    # A fault of ORT as a whole explains nothing while ORT runs on the CPU.
-    cpu = snapshot.run_of(CPU)
-    return symptom.subject != "install" or cpu is None or cpu.failed
-
-
 def _with_cause(finding: Finding, findings: Sequence[Finding]) -> Finding:
     """What stops a provider in a probe is why the user's program did not get it either."""
     if finding.subject != "program" or finding.code != SILENT_FALLBACK.name or finding.caused_by:
@@ -158,8 +196,13 @@ def _with_cause(finding: Finding, findings: Sequence[Finding]) -> Finding:
     return finding
 
 
-def _weighed(finding: Finding, snapshot: Snapshot) -> Finding:
+def _weighed(finding: Finding, failed: Sequence[Failure], snapshot: Snapshot) -> Finding:
     optional = finding.subject == "install" and finding.provider not in (None, *snapshot.required)
-    if optional or _is_waved_through(finding, snapshot):
+    # No flag makes a note of what the user's own program died of.
+    is_fatal = any(
+        failure.id in finding.explains and failure.source == "program" and failure.ending == "crash"
+        for failure in failed
+    )
+    if optional or (_is_waved_through(finding, snapshot) and not is_fatal):
         finding = replace(finding, severity="note")
     return replace(finding, waived=finding.code in snapshot.request.ignore)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.observe import PendingRun, describe, guarded, observe
 from ortdoctor.diagnose.registry import all_rules
-from ortdoctor.diagnose.weighing import apply_rules, is_unexplained
+from ortdoctor.diagnose.weighing import apply_rules
 from ortdoctor.engine.trials import run_trials
 from ortdoctor.facts.snapshot.root import Snapshot
 
@@ -23,7 +23,7 @@ def inspect(inspection: Inspection, cpu: PendingRun, pool: Executor) -> Snapshot
     )
     snapshot = observe(inspection, snapshot, cpu, pool, while_waiting=all_rules)
     failed = any(run.failed and run.provider in snapshot.required for run in snapshot.runs)
-    if failed and any(map(is_unexplained, apply_rules(snapshot).findings)):
+    if failed and _is_unconfirmed(snapshot):
         inspection.progress("verifying checksums")
         snapshot = guarded("checksums", snapshot, inspection.target.verify_contents)
     if snapshot.model:
@@ -45,3 +45,11 @@ def _with_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
 
     assert inspection.settings.model
     return replace(snapshot, model=describe_model(inspection.settings.model))
+
+
+def _is_unconfirmed(snapshot: Snapshot) -> bool:
+    """Whether a required provider ended in a way that damaged files could explain."""
+    return any(
+        failure.provider in (None, *snapshot.required) and failure.ending != "fallback"
+        for failure in apply_rules(snapshot).unconfirmed
+    )

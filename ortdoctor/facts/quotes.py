@@ -29,3 +29,11 @@ def quoted(run: ProviderRun | None, pattern: str = "", most: int = 1) -> list[st
     kept = [line for line in lines if re.search(pattern, line) and not _FILLER.search(line)]
     cut = (line[:_LONGEST_QUOTE] + "..." * (len(line) > _LONGEST_QUOTE) for line in kept)
     return [f"it said: {line}" for line in list(dict.fromkeys(cut))[-most:]]
+
+
+def quote(text: str) -> str:
+    """One error, on one line."""
+    line = without_log_prefix(" ".join(text.split()))
+    if len(line) > _LONGEST_QUOTE:
+        line = line[:_LONGEST_QUOTE] + "..."
+    return f"it said: {line}"

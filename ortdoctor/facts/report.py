@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from ortdoctor.facts.failure import Outcome, Source
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.process import Crash, Stage
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -50,6 +51,7 @@ class Finding:
     behind: str | None = None  # it shows only once the finding with this code is fixed
     waived: bool = False
     about: tuple[str, ...] = ()  # the files, variables or packages at fault
+    explains: tuple[str, ...] = ()  # the ids of the failures that it accounts for
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,16 @@ class ProviderResult:
 
 
 @dataclass(frozen=True)
+class FailureResult:
+    id: str
+    source: Source
+    ending: Outcome
+    provider: str | None
+    stage: Stage | None
+    explained: bool  # a finding names its cause, and not only its symptom
+
+
+@dataclass(frozen=True)
 class Report:
     schema_version: int
     verdict: Verdict
@@ -70,6 +82,7 @@ class Report:
     providers: tuple[ProviderResult, ...]
     findings: tuple[Finding, ...]
     snapshot: Snapshot
+    failures: tuple[FailureResult, ...] = ()
 
     @property
     def exit_code(self) -> int:

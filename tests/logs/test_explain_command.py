@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixtures.cases import Case
-from ortdoctor.diagnose.pasted_log import symptoms_in
+from ortdoctor.diagnose.signatures.reading import symptoms_in
 
 STUB = "[E:onnxruntime:Default] CUDA failure 34: stub \x1b]0;title\x07\x08 ; GPU=0 ; hostname=box\n"
 

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from ortdoctor.collect.log_text import pieces
-from ortdoctor.diagnose.pasted_log import findings_of, symptoms_in
+from ortdoctor.diagnose.pasted_log import findings_of
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.signatures import crashes, loading, messages, nvidia
+from ortdoctor.diagnose.signatures.reading import symptoms_in
 
 SAMPLES = Path(__file__).parent / "samples"
 ERROR = "2026-01-05 10:11:12.131415 [E:onnxruntime:Default, provider_bridge_ort.cc:2195 Get] "

@@ -3,7 +3,7 @@
 import subprocess
 
 from ortdoctor.collect.log_text import pieces
-from ortdoctor.diagnose.pasted_log import symptoms_in
+from ortdoctor.diagnose.signatures.reading import symptoms_in
 from ortdoctor.output.saved_reports import parse_snapshot
 from probes.canaries import canaries
 from tests.support.recipes import each_recipe

@@ -42,7 +42,8 @@ class Code:
         summary: str,
         *,
         confidence: Confidence,
-        about: Iterable[str] = (),
+        about: Iterable[str | None] = (),
+        explains: Iterable[str] = (),
         provider: str | None = None,
         evidence: Iterable[str] = (),
         fixes: Iterable[Fix] = (),
@@ -63,7 +64,8 @@ class Code:
             fixes=tuple(fixes),
             subject=subject,
             at_fault=at_fault or self.at_fault,
-            about=tuple(dict.fromkeys(about)),
+            about=tuple(dict.fromkeys(filter(None, about))),
+            explains=tuple(explains),
         )
 
 
@@ -76,7 +78,7 @@ class Rule:
     # Codes that name only a symptom of this rule's findings. For the same provider and subject
     # they are dropped, since one cause is one finding.
     supersedes: tuple[str, ...] = ()
-    # Its findings stand only where no other error explains that provider and subject.
+    # Its findings stand only where no other error explains the same failures.
     last_resort: bool = False
 
 

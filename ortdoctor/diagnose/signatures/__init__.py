@@ -1,1 +1,5 @@
-"""Diagnoses text that people paste, with the finding codes and the catalog of the rules."""
+"""The one table of signatures, which turns the text of any failure into symptoms.
+
+`check`, `run` and `explain` all read it. A symptom lists the causes that fit it. A rule may confirm
+one of them against facts; on matched text alone, a finding is only `suspected`.
+"""

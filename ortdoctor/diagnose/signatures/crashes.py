@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import (
@@ -183,7 +184,7 @@ def _on_windows(hits: Hits, death: list[Hit]) -> Symptom:
     )
 
 
-def _read(hits: Hits) -> Iterator[Symptom]:
+def _deaths(hits: Hits) -> Iterator[Symptom]:
     yield from _memory_fault(hits)
     for pattern, (summary, causes, command) in ENDINGS.items():
         # An uncaught error aborts, and a supervisor kills what has failed.
@@ -191,6 +192,11 @@ def _read(hits: Hits) -> Iterator[Symptom]:
             yield Symptom(
                 summary, tuple(causes.split()), (hit,), None, command, vague=command == RUN
             )
+
+
+def _read(hits: Hits) -> Iterator[Symptom]:
+    for symptom in _deaths(hits):
+        yield replace(symptom, is_death=True)
     for hit in hits["DirectML throws"][:1]:
         yield _symptom(
             "DirectML raised 8007023E, an unhandled exception",

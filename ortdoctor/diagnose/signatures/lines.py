@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ortdoctor.diagnose.pasted_log import symptoms_in
+from ortdoctor.diagnose.signatures.reading import symptoms_in
 
 MOST_LINES = 60
 _LONGEST_LINE = 1500

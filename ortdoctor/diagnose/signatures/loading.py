@@ -42,6 +42,7 @@ WINDOWS_ERRORS = {
     998: _INITIALISER,
     1114: _INITIALISER,
 }
+_UNNAMED = "a library"
 _LIBRARY = re.compile(r"(?:lib|onnxruntime_pybind)[\w+.-]*\.so[.\d]*$")
 _PROVIDER_FILE = re.compile(r"onnxruntime_providers_\w+\.(?:so|dll)", re.IGNORECASE)
 _ABOUT_ORT = re.compile(r"onnxruntime|ExecutionProvider|Couldnotloadlibrarylibcudnn", re.IGNORECASE)
@@ -65,7 +66,7 @@ def _about_ort(hits: list[Hit]) -> list[Hit]:
 def _library_of(hit: Hit) -> str:
     """The file that the message follows."""
     match = _LIBRARY.search(hit.before)
-    return re.sub(r"^library(?=lib)", "", match[0]) if match else "a library"
+    return re.sub(r"^library(?=lib)", "", match[0]) if match else _UNNAMED
 
 
 def _provider_of(hit: Hit, library: str = "") -> str | None:
@@ -78,7 +79,9 @@ def _provider_of(hit: Hit, library: str = "") -> str | None:
 def _symptom(hit: Hit, summary: str, causes: tuple[str, ...], library: str = "") -> Symptom:
     provider = _provider_of(hit, library)
     command = CHECK_PROGRAM if "whileloadingshared" in hit.before else check_command(provider)
-    return Symptom(summary, causes, (hit,), provider, command)
+    file = library or _library_of(hit)
+    about = () if file == _UNNAMED else (file,)
+    return Symptom(summary, causes, (hit,), provider, command, about=about)
 
 
 def _not_found(hit: Hit, library: str) -> Symptom:

@@ -12,7 +12,7 @@ from ortdoctor.diagnose.rules.host.platform import REFUSED_STACK
 from ortdoctor.diagnose.rules.host.processor import BASELINE
 from ortdoctor.diagnose.rules.model.file import ESCAPES
 from ortdoctor.diagnose.rules.native.impostor import NO_ENTRY_POINT
-from ortdoctor.diagnose.rules.program.uncaught import BAD_INPUT, NO_MODEL_FILE, OLD_GENERATED_CODE
+from ortdoctor.diagnose.rules.program.errors import BAD_INPUT, NO_MODEL_FILE, OLD_GENERATED_CODE
 from ortdoctor.diagnose.rules.program.unlisted import LIST_DEMANDED
 from ortdoctor.diagnose.rules.python.modules import NEEDS_NEWER_NUMPY, NEEDS_NUMPY_1
 from ortdoctor.diagnose.rules.symptoms.unexplained import NO_MEMORY

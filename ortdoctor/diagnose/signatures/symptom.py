@@ -24,6 +24,8 @@ class Symptom:
     advice: str = ""
     warning: bool = False  # the program goes on as it was meant to
     certain: bool = True  # False where the log does not show that it is about ORT
+    is_death: bool = False  # it tells how a process ended
+    about: tuple[str, ...] = ()  # the files that it names
     vague: bool = False  # it follows from any error, so it is listed only when alone
 
 

@@ -9,6 +9,8 @@ from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.program.queries import (
     death,
     failed_to_load,
+    fails_by_itself,
+    how_program_ends,
     loaded_providers,
     local,
     titles,
@@ -30,31 +32,11 @@ def program_lines(report: Report) -> list[str]:
     lines = [f"  {line}" + f" ({count} times)" * (count > 1) for line, count in counts.items()]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 1 :] = [f"  and {len(lines) - MOST_LINES + 1} more, in the JSON report"]
-    if report.verdict == "pass" and _has_failed(program):
-        lines.append(f"  {_advice(report, program)}")
-    return [f"{program.name} {_ending(program)}", *lines]
-
-
-def _has_failed(program: ProgramFacts) -> bool:
-    """As against one that was told to end."""
-    crash = program.processes[0].crash if program.processes else None
-    return is_fault(crash) if crash else bool(program.exit_code)
-
-
-def _advice(report: Report, program: ProgramFacts) -> str:
     broken = [x.name for x in report.providers if x.status not in ("works", "not-checked")]
-    if broken and not program.sessions:
-        return f"its sessions were not seen; it may have asked for what fails: {titles(broken)}"
-    return "no fault of ORT's was found that explains this; see the program's output"
-
-
-def _ending(program: ProgramFacts) -> str:
-    crash = program.processes[0].crash if program.processes else None
-    if program.stopped_by_deadline:
-        return "was still running at the deadline, and was killed"
-    if crash:
-        return f"died with {death(crash)}" if is_fault(crash) else f"was ended by {crash.signal}"
-    return f"exited with {program.exit_code}"
+    if report.verdict == "unknown" and fails_by_itself(program) and broken and not program.sessions:
+        advice = f"its sessions were not seen; it may have asked for what fails: {titles(broken)}"
+        lines.append(f"  {advice}")
+    return [f"{program.name} {how_program_ends(program)}", *lines]
 
 
 def _details(snapshot: Snapshot, program: ProgramFacts) -> Iterator[str]:

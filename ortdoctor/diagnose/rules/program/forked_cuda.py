@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import rule
 from ortdoctor.diagnose.rules.program.misuse import SESSION_AFTER_FORK
-from ortdoctor.diagnose.rules.program.queries import session_name, sessions_of
+from ortdoctor.diagnose.rules.program.queries import errors_saying, session_name, sessions_of
 from ortdoctor.facts.catalog.providers import CUDA
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -23,6 +23,8 @@ def cuda_after_fork(snapshot: Snapshot) -> Iterator[Finding]:
             yield SESSION_AFTER_FORK.finding(
                 "a forked child cannot start CUDA, though a fresh process can",
                 confidence="observed",
+                about=[session.model],
+                explains=errors_saying(snapshot.program, session.error),
                 provider=CUDA,
                 evidence=[
                     f"in child {session.pid}, {session_name(snapshot, session)} got CUDA error 3, "

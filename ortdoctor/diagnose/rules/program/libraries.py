@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
-from ortdoctor.facts.quotes import without_log_prefix
+from ortdoctor.diagnose.rules.program.queries import errors_saying
+from ortdoctor.facts.quotes import quote
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name
@@ -41,7 +42,9 @@ def custom_ops_unloadable(snapshot: Snapshot) -> Iterator[Finding]:
         yield CUSTOM_OPS_UNLOADABLE.finding(
             summary,
             confidence="observed",
-            evidence=[f"it said: {without_log_prefix(' '.join(error.split()))}"],
+            about=[path],
+            explains=errors_saying(program, error),
+            evidence=[quote(error)],
             fixes=[fix],
             severity="error" if program.exit_code else "warning",
             subject="program",

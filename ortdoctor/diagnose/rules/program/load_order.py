@@ -37,6 +37,7 @@ def loaded_first_for_ort(snapshot: Snapshot) -> Iterator[Finding]:
     yield LIBRARY_SHADOWED.finding(
         f"the {name} that ORT runs on is too old for {asker}, which is loaded later",
         confidence="observed",
+        about=[lack.path],
         evidence=[
             f"{shortened(snapshot, lack.path)} lacks {lack.version}, and a process has only one",
             f"{asker} points to {shortened(snapshot, lack.better)}, which would do",

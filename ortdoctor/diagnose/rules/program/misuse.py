@@ -1,13 +1,14 @@
-"""Uses of ORT's API that fail on a healthy install, and crashes that are the program's own."""
+"""Uses of ORT's API that fail on a healthy install."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
-from ortdoctor.diagnose.rules.common.phrases import crash_stack
 from ortdoctor.diagnose.rules.program.queries import (
+    crash_id,
     death,
+    errors_saying,
     fell_back,
     local,
     session_name,
@@ -15,7 +16,6 @@ from ortdoctor.diagnose.rules.program.queries import (
     titles,
 )
 from ortdoctor.diagnose.rules.symptoms.execution import SILENT_FALLBACK
-from ortdoctor.diagnose.rules.symptoms.unexplained import UNEXPLAINED_CRASH
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.queries import is_fault
 from ortdoctor.facts.report import Finding, Fix
@@ -49,19 +49,6 @@ SESSION_AFTER_FORK = Code(
     `multiprocessing` with the `fork` start method.
     """,
 )
-CRASH_IN_APPLICATION = Code(
-    "crash-in-application",
-    Layer.UNEXPLAINED,
-    "the program crashes, although the same ORT files pass the canaries",
-    """
-    The ORT that the program loaded computes correctly in a fresh process. So look at the program,
-    its language binding or its model: the lifetime and size of buffers, objects released twice or
-    too early, the calling convention, and other libraries in the same process.
-
-    This is never more than a suspicion, since the canaries use only a small part of ORT.
-    `ortdoctor check --model FILE` tries the model on its own.
-    """,
-)
 _BAD_ACCESS = ("SIGSEGV", "SIGBUS", "STATUS_ACCESS_VIOLATION")
 
 
@@ -83,7 +70,9 @@ def _mismatch(snapshot: Snapshot, session: WatchedSession, binding: Binding) -> 
     written = binding.direction == "output" and binding.has_buffer and not binding.error
     in_ort = crash and "onnxruntime" in base_name(crash.module or "onnxruntime")
     crashed = bool(written and in_ort and crash and crash.signal in _BAD_ACCESS)
+    explained = errors_saying(snapshot.program, binding.error)
     if crash and crashed:
+        explained.append(crash_id(session.pid))
         effect = f"a CPU kernel wrote to the buffer, and the process died with {death(crash)}"
     elif binding.error:
         effect = f"ORT refused it: {' '.join(binding.error.split())[:300]}"
@@ -101,6 +90,8 @@ def _mismatch(snapshot: Snapshot, session: WatchedSession, binding: Binding) -> 
         f"{binding.direction} {binding.name!r} is bound to {binding.device}, "
         f"but the session has only {titles(session.registered)}",
         confidence="observed",
+        about=[session.model],
+        explains=explained,
         evidence=[f"this is {session_name(snapshot, session)}; {history}", effect],
         fixes=[
             Fix(remedy),
@@ -125,6 +116,8 @@ def session_after_fork(snapshot: Snapshot) -> Iterator[Finding]:
                 yield SESSION_AFTER_FORK.finding(
                     f"a forked child {verb} a session that its parent created",
                     confidence="observed",
+                    about=[session.model],
+                    explains=[crash_id(use.pid), *errors_saying(snapshot.program, use.error)],
                     evidence=[
                         f"process {session.pid} created {session_name(snapshot, session)}",
                         effect,
@@ -154,33 +147,3 @@ def _harm_of(use: UseAfterFork, session: WatchedSession, child: WatchedProcess) 
     if child.crash and is_fault(child.crash):
         return f"child {use.pid} died of it, with {death(child.crash)}"
     return f"in child {use.pid}, that call never returned"
-
-
-@rule(last_resort=True)
-def program_crashes(snapshot: Snapshot) -> Iterator[Finding]:
-    processes = snapshot.program.processes if snapshot.program else ()
-    crash = next((each.crash for each in processes if each.uses_ort and is_fault(each.crash)), None)
-    if crash is None:
-        return
-    evidence = crash_stack(crash.frames)
-    if (snapshot.target.platform.system, snapshot.target.platform.machine) == ("windows", "x86"):
-        evidence.append(
-            "on 32-bit Windows ORT's C API is __stdcall; "
-            "a binding that calls it as __cdecl corrupts the stack"
-        )
-    runs = [snapshot.run_of(provider) for provider in snapshot.required]
-    if all(run and run.status == "works" for run in runs):
-        yield CRASH_IN_APPLICATION.finding(
-            f"the program dies with {death(crash)}, but the same ORT files pass the canaries",
-            confidence="suspected",
-            evidence=evidence,
-            fixes=[Fix("look at the program, its binding and its model, rather than the install")],
-            subject="program",
-        )
-    else:
-        yield UNEXPLAINED_CRASH.finding(
-            f"the program dies with {death(crash)}, and no rule knows why",
-            confidence="observed",
-            evidence=evidence,
-            subject="program",
-        )

@@ -82,6 +82,7 @@ def _fallback(
     return SILENT_FALLBACK.finding(
         f"the program asked for {providers.title(provider)} and got {titles(first.registered)}",
         confidence="observed",
+        about=[first.model],
         provider=provider,
         evidence=evidence,
         fixes=without_provider_options(snapshot, run) if run and run.status == "fallback" else (),
@@ -124,10 +125,12 @@ def option_overridden(snapshot: Snapshot) -> Iterator[Finding]:
         for session in sessions
         for name, value in session.overridden.items()
     }
-    names = listed(name for session in sessions for name in session.overridden)
+    keys = [name for session in sessions for name in session.overridden]
+    names = listed(keys)
     yield OPTION_OVERRIDDEN.finding(
         f"ORT did not keep the program's {names}",
         confidence="observed",
+        about=keys,
         evidence=sorted(changes)[:5],
         fixes=[Fix(f"do not set {names}, or remove what conflicts with it")],
         severity="warning",
@@ -155,6 +158,7 @@ def thread_affinity(snapshot: Snapshot) -> Iterator[Finding]:
     yield THREAD_AFFINITY.finding(
         summary,
         confidence="observed",
+        about=["intra_op_num_threads"],
         evidence=evidence,
         fixes=[
             Fix(

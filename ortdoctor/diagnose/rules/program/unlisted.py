@@ -6,7 +6,13 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
-from ortdoctor.diagnose.rules.program.queries import local, session_name, sessions_of, titles
+from ortdoctor.diagnose.rules.program.queries import (
+    errors_saying,
+    local,
+    session_name,
+    sessions_of,
+    titles,
+)
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU
@@ -38,7 +44,8 @@ def providers_not_listed(snapshot: Snapshot) -> Iterator[Finding]:
     # A program that names an accelerator somewhere knows how, and chose the CPU for the rest.
     on_cpu = not any(local(each.asked) or local(each.registered) for each in sessions)
     if refused:
-        session, provider, stops = refused, None, bool(program.exit_code)
+        session, provider = refused, None
+        stops = bool(program.exit_code) or not any(each.registered for each in sessions)
         summary = f"ORT {snapshot.ort_version} refuses a session that names no provider"
     elif purpose and on_cpu and unlisted[0].registered:
         session, provider, stops = unlisted[0], purpose[0], purpose[0] in program.demanded
@@ -48,6 +55,8 @@ def providers_not_listed(snapshot: Snapshot) -> Iterator[Finding]:
     yield PROVIDERS_NOT_LISTED.finding(
         summary,
         confidence="observed",
+        about=[session.model],
+        explains=errors_saying(program, session.error),
         provider=provider,
         evidence=[f"this is {session_name(snapshot, session)}"],
         fixes=[

@@ -43,21 +43,17 @@ WRONG_RESULT = Code(
 _COMPLAINT = r"(?i)error|fail|not (available|supported|found)|invalid|unable|cannot"
 
 
-@rule(last_resort=True)
-def silent_fallback(snapshot: Snapshot) -> Iterator[Finding]:
-    for run in snapshot.runs:
-        if run.status != "fallback":
-            continue
-        how = "the session was created without it"
-        if run.canaries and (run.registered is None or run.provider in run.registered):
-            how = "it was registered, but ORT gave every canary to the CPU"
-        yield SILENT_FALLBACK.finding(
-            f"{providers.title(run.provider)} was asked for, and nothing ran on it",
-            confidence="observed",
-            provider=run.provider,
-            evidence=[how, *quoted(run, _COMPLAINT, most=2)],
-            fixes=without_provider_options(snapshot, run),
-        )
+def fallback_finding(snapshot: Snapshot, run: ProviderRun) -> Finding:
+    how = "the session was created without it"
+    if run.canaries and (run.registered is None or run.provider in run.registered):
+        how = "it was registered, but ORT gave every canary to the CPU"
+    return SILENT_FALLBACK.finding(
+        f"{providers.title(run.provider)} was asked for, and nothing ran on it",
+        confidence="observed",
+        provider=run.provider,
+        evidence=[how, *quoted(run, _COMPLAINT, most=2)],
+        fixes=without_provider_options(snapshot, run),
+    )
 
 
 @rule()

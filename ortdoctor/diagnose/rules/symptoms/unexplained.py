@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.base import Code, Layer
 from ortdoctor.diagnose.rules.common.phrases import crash_stack
-from ortdoctor.diagnose.rules.common.queries import run_for, said
+from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.common.shell import variable_fix
 from ortdoctor.diagnose.rules.symptoms.execution import without_provider_options
 from ortdoctor.facts.catalog import providers
@@ -73,19 +73,7 @@ _AT_STAGE = {
 }
 
 
-@rule(last_resort=True)
-def unexplained(snapshot: Snapshot) -> Iterator[Finding]:
-    whole = run_for(snapshot, None)
-    # What stops ORT from loading at all is one fault, however many providers were asked for.
-    if whole and whole.failed and whole.stage == "import":
-        yield _describe(snapshot, whole, None)
-        return
-    for run in snapshot.runs:
-        if run.status in ("crash", "error", "hang"):
-            yield _describe(snapshot, run, run.provider)
-
-
-def _describe(snapshot: Snapshot, run: ProviderRun, provider: str | None) -> Finding:
+def probe_finding(snapshot: Snapshot, run: ProviderRun, provider: str | None) -> Finding:
     child, limit = run.child, snapshot.target.memory_limit
     who = f"with {providers.title(provider)}, " if provider else ""
     when = _AT_STAGE[run.stage or "import"]
@@ -110,13 +98,20 @@ def _describe(snapshot: Snapshot, run: ProviderRun, provider: str | None) -> Fin
         module = f" in {base_name(child.crash.module)}" if child.crash.module else ""
         summary = f"{who}{child.crash.title}{module} {when}; no rule knows why"
         evidence = [*_initialiser(run), *crash_stack(child.crash.frames), *quoted(run)]
+    elif run.status == "unavailable":
+        code, summary, evidence = UNEXPLAINED_ERROR, f"{who}ORT offers no such provider", []
     else:
         code = UNEXPLAINED_ERROR
         what = run.raised.type if run.raised else f"the process exits with {child.exit_code}"
         summary = f"{who}{what} {when}; no rule knows why"
         evidence = quoted(run, most=3)
     return code.finding(
-        summary, confidence="observed", provider=provider, evidence=evidence, fixes=fixes
+        summary,
+        confidence="observed",
+        about=[child.crash.module if child.crash else None],
+        provider=provider,
+        evidence=evidence,
+        fixes=fixes,
     )
 
 

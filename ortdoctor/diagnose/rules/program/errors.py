@@ -1,22 +1,26 @@
-"""The error that ended the program, where ORT raised it."""
+"""Errors that ORT raised in the program, where facts confirm their cause."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.model.file import MODEL_UNREADABLE
-from ortdoctor.diagnose.rules.python.modules import MODULE_MISSING
-from ortdoctor.diagnose.rules.symptoms.unexplained import (
-    NO_MEMORY,
-    OUT_OF_MEMORY,
-    UNEXPLAINED_ERROR,
+from ortdoctor.diagnose.rules.program.queries import (
+    error_id,
+    errors_of,
+    session_name,
+    session_of,
+    stops_program,
 )
-from ortdoctor.facts.quotes import without_log_prefix
+from ortdoctor.diagnose.rules.python.modules import MODULE_MISSING
+from ortdoctor.facts.feeds import input_misfits
+from ortdoctor.facts.quotes import quote
 from ortdoctor.facts.report import Finding, Fix
-from ortdoctor.facts.snapshot.program import Uncaught
+from ortdoctor.facts.snapshot.program import ProgramError, ProgramFacts
 from ortdoctor.facts.snapshot.root import Snapshot
 
 DEPENDENCY_MISMATCH = Code(
@@ -55,32 +59,45 @@ _OLD_ONNX = (
 )
 _OTHER_ONNX = r"module 'onnx(\.[\w.]+)?' has no attribute|cannot import name '\w+' from 'onnx['.]"
 OLD_GENERATED_CODE = r"Descriptors cannot (?:not )?be created directly"
+_MOST_MISFITS = 4
 # By the name of the module. Only these are offered, since a guessed name may be anyone's package.
 _PACKAGES = {"google": "protobuf", **{x: x for x in ("onnx", "sympy", "packaging", "ml_dtypes")}}
 
 
-def _ending(snapshot: Snapshot) -> Uncaught | None:
-    """A worker may die of an error while the program as a whole does its job."""
-    program = snapshot.program
-    return program.uncaught if program and program.exit_code else None
-
-
-def _said(error: Uncaught) -> list[str]:
-    return [f"it said: {without_log_prefix(' '.join(error.text.split()))[:400]}"]
-
-
 @rule()
-def tool_fails_to_import(snapshot: Snapshot) -> Iterator[Finding]:
-    error = _ending(snapshot)
-    if error is None or error.importing is None:
+def errors_with_a_known_cause(snapshot: Snapshot) -> Iterator[Finding]:
+    program = snapshot.program
+    if program is None:
         return
+    for index, error in enumerate(errors_of(program)):
+        finding = (
+            _tool_fails_to_import(snapshot, error)
+            or _inputs_do_not_fit(snapshot, program, error)
+            or _model_is_absent(program, error)
+        )
+        if finding:
+            yield replace(
+                finding,
+                severity="error" if stops_program(program, error) else "warning",
+                subject="program",
+                evidence=(*finding.evidence, quote(error.text)),
+                explains=(error_id(index),),
+            )
+
+
+def _tool_fails_to_import(snapshot: Snapshot, error: ProgramError) -> Finding | None:
+    # What stops ORT's own import stops a probe too, and has rules of its own.
+    if error.importing in (None, "onnxruntime"):
+        return None
     onnx = snapshot.python.package("onnx") if snapshot.python else None
     absent = re.search(r"^ModuleNotFoundError: No module named '(\w+)'", error.text)
     code, tool = DEPENDENCY_MISMATCH, f"{error.importing} of ORT {snapshot.ort_version}"
+    about = ["onnx"]
     if absent:
         code, summary = MODULE_MISSING, f"{tool} needs {absent[1]}, which is not installed"
         known = [_PACKAGES[absent[1]]] if absent[1] in _PACKAGES else []
         fix = install_fix(snapshot, "install it", known) if known else Fix("install it")
+        about = known or [absent[1]]
     elif onnx and re.search(_OLD_ONNX, error.text):
         summary = f"{tool} needs a newer onnx than {onnx.version}"
         fix = Fix("upgrade onnx, to a release from about the time of this ORT")
@@ -90,30 +107,39 @@ def tool_fails_to_import(snapshot: Snapshot) -> Iterator[Finding]:
     elif re.search(OLD_GENERATED_CODE, error.text):
         summary = f"{tool} imports code that was generated for an older protobuf"
         fix = Fix("upgrade onnx, or hold protobuf at 3.20")
+        about.append("protobuf")
     else:
-        return
-    yield code.finding(
-        summary, confidence="observed", evidence=_said(error), fixes=[fix], subject="program"
+        return None
+    return code.finding(summary, confidence="observed", about=about, fixes=[fix])
+
+
+def _inputs_do_not_fit(
+    snapshot: Snapshot, program: ProgramFacts, error: ProgramError
+) -> Finding | None:
+    misfits, session = input_misfits(error), session_of(program, error)
+    if not misfits:
+        return None
+    evidence = misfits[1:_MOST_MISFITS]
+    if session:
+        evidence.append(f"this is {session_name(snapshot, session)}")
+    return INPUT_MISMATCH.finding(
+        f"ORT refuses the program's inputs: {misfits[0]}",
+        confidence="observed",
+        about=[session.model if session else None],
+        evidence=evidence,
+        fixes=[Fix("match each input's name, type and shape to session.get_inputs()")],
     )
 
 
-@rule(last_resort=True)
-def ort_raises(snapshot: Snapshot) -> Iterator[Finding]:
-    error = _ending(snapshot)
-    if error is None:
-        return
-    code, summary, fixes = UNEXPLAINED_ERROR, "the program ends on an error from ORT", []
-    if re.search(BAD_INPUT, error.text):
-        code, summary = INPUT_MISMATCH, "ORT refuses the inputs that the program gives its model"
-        fixes = [Fix("match each input's name, type and shape to session.get_inputs()")]
-    elif re.search(NO_MODEL_FILE, error.text):
-        code, summary = MODEL_UNREADABLE, "the program opens a model that is not there"
-        fixes = [Fix("check that path; a relative one starts at the working folder")]
-    elif re.search(NO_MEMORY, error.text):
-        code, summary = OUT_OF_MEMORY, "memory runs out while the program uses ORT"
-        fixes = [Fix("use smaller inputs or fewer sessions at a time, or free or add memory")]
-    else:
-        summary += ", and no rule knows why"
-    yield code.finding(
-        summary, confidence="observed", evidence=_said(error), fixes=fixes, subject="program"
+def _model_is_absent(program: ProgramFacts, error: ProgramError) -> Finding | None:
+    session = session_of(program, error)
+    if session is None or session.model is None or session.model_size is not None:
+        return None
+    if not re.search(NO_MODEL_FILE, error.text):
+        return None
+    return MODEL_UNREADABLE.finding(
+        f"the program opens a model that is not there: {session.model}",
+        confidence="observed",
+        about=[session.model],
+        fixes=[Fix("check that path; a relative one starts at the working folder")],
     )

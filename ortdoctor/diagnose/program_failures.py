@@ -1,0 +1,130 @@
+"""The failures of a watched program: ORT's errors, fallbacks, messages, crashes and its end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.program.queries import (
+    crash_id,
+    error_id,
+    errors_of,
+    fails_by_itself,
+    fell_back,
+    local,
+    session_of,
+    stops_program,
+    unwatched,
+)
+from ortdoctor.facts.failure import Failure, Outcome
+from ortdoctor.facts.queries import is_fault
+from ortdoctor.facts.snapshot.program import ProgramFacts
+
+_MODEL_IN_TEXT = re.compile(r"Load model from (.{1,1000}?) failed")
+
+
+def program_failures(program: ProgramFacts) -> list[Failure]:
+    recorded = [*_errors(program), *_fallbacks(program)]
+    return [*recorded, *_printed(program, recorded), *_crashes(program), *_ending(program)]
+
+
+def _errors(program: ProgramFacts) -> Iterator[Failure]:
+    for index, error in enumerate(errors_of(program)):
+        session = session_of(program, error)
+        yield Failure(
+            id=error_id(index),
+            source="session" if session else "program",
+            ending="error",
+            stage=None if error.during == "other" else error.during,
+            text=error.text,
+            libraries=program.process(error.pid).libraries or (),
+            model=session.model if session else None,
+            pid=error.pid,
+            stops=stops_program(program, error),
+        )
+
+
+def _fallbacks(program: ProgramFacts) -> Iterator[Failure]:
+    """One for each provider that some session asked for and did not get."""
+    seen = set()
+    for session in sorted(program.sessions, key=fell_back, reverse=True):
+        for provider in local(session.lost):
+            if provider not in seen:
+                seen.add(provider)
+                yield Failure(
+                    id=f"session:{provider}",
+                    source="session",
+                    ending="fallback",
+                    provider=provider,
+                    stage="session",
+                    text=session.fallback_reason or "",
+                    model=session.model,
+                    pid=session.pid,
+                    stops=fell_back(session),
+                )
+
+
+def _printed(program: ProgramFacts, recorded: list[Failure]) -> Iterator[Failure]:
+    """One for each symptom in its error output that was not also recorded where it happened."""
+    if not program.printed:
+        return
+    from ortdoctor.diagnose.signatures.lines import ORT_ERROR
+    from ortdoctor.diagnose.signatures.reading import NAMES_ORT, symptoms_of
+
+    lines = program.printed
+    # Where all sessions were watched, so were ORT's errors, and other lines are not about ORT.
+    is_only_source = bool(unwatched(program)) or program.incomplete
+    known = {each.summary for failure in recorded for each in symptoms_of(failure.text)}
+    symptoms = symptoms_of("\n".join(lines))
+    for number, symptom in enumerate(symptoms):
+        first, last = symptom.hits[0].line, symptom.hits[-1].line
+        # The line before may be the frame of a traceback, which shows whose error it is.
+        text = "\n".join(lines[first - 1 : last])
+        if first > 1 and lines[first - 2].lstrip().startswith("File "):
+            text = f"{lines[first - 2]}\n{text}"
+        is_orts = symptom.provider or re.search(NAMES_ORT, text, re.IGNORECASE)
+        if symptom.summary in known or not (is_orts or is_only_source):
+            continue
+        model = _MODEL_IN_TEXT.search(text)
+        # A file that ORT could not load as a model never got a session.
+        stops = (fails_by_itself(program) or bool(model)) and not symptom.warning
+        if not is_only_source and any(each.uses_ort for each in program.processes):
+            stops = stops and any(is_fault(each.crash) for each in program.processes)
+        yield Failure(
+            id=f"output:{number}",
+            source="program",
+            ending="printed",
+            provider=symptom.provider,
+            text=text,
+            model=model[1] if model else None,
+            stops=stops,
+        )
+    if is_only_source and all(symptom.warning for symptom in symptoms):
+        quoted = {hit.line for symptom in symptoms for hit in symptom.hits}
+        errors = [x for n, x in enumerate(lines, 1) if ORT_ERROR.match(x) and n not in quoted]
+        if errors:
+            stops = fails_by_itself(program)
+            yield Failure("output:other", "program", "printed", text=errors[-1], stops=stops)
+
+
+def _crashes(program: ProgramFacts) -> Iterator[Failure]:
+    for number, process in enumerate(program.processes):
+        if is_fault(process.crash) and (process.uses_ort or number == 0):
+            yield Failure(
+                id=crash_id(process.pid),
+                source="program",
+                ending="crash",
+                crash=process.crash,
+                libraries=process.libraries or (),
+                pid=process.pid,
+            )
+
+
+def _ending(program: ProgramFacts) -> Iterator[Failure]:
+    crash = program.processes[0].crash if program.processes else None
+    if is_fault(crash) or not (program.exit_code or program.stopped_by_deadline):
+        return
+    ending: Outcome = "killed" if crash else "exit"
+    if program.stopped_by_deadline:
+        ending = "hang"
+    yield Failure("program", "program", ending, crash=crash)

@@ -1,0 +1,93 @@
+"""Causes that fit a failure's text, where no rule could confirm one against facts."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ortdoctor.diagnose.registry import all_codes
+from ortdoctor.diagnose.rules.common.queries import ort_loaded
+from ortdoctor.diagnose.rules.program.frozen import bundling_fixes
+from ortdoctor.diagnose.rules.program.queries import errors_of
+from ortdoctor.diagnose.signatures.symptom import Symptom
+from ortdoctor.facts.failure import Failure
+from ortdoctor.facts.feeds import input_misfits
+from ortdoctor.facts.quotes import quote
+from ortdoctor.facts.report import Finding, Fix, Subject
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.words import listed
+
+_SUBJECTS: dict[str, Subject] = {"probe": "install", "model": "model"}
+_ONLY_ON_WINDOWS = ("msvc-runtime-too-old", "windows-too-old", "directml-too-old")
+# The rules for these decide by the files alone, so their silence clears an install that was read.
+_READ_FROM_FILES = ("python-mismatch", "wrong-architecture", "conflicting-packages")
+
+
+def suspected_cause(snapshot: Snapshot, failure: Failure) -> Finding | None:
+    from ortdoctor.diagnose.signatures.reading import symptoms_of
+
+    for symptom in symptoms_of(failure.text):
+        if symptom.warning and failure.ending != "printed":
+            continue  # ORT goes on after such a message, so it is not why this failed
+        causes = [code for code in symptom.causes if not _is_ruled_out(code, snapshot, failure)]
+        if causes:
+            return _finding(snapshot, failure, symptom, causes)
+    return None
+
+
+def _finding(snapshot: Snapshot, failure: Failure, symptom: Symptom, causes: list[str]) -> Finding:
+    summary = symptom.summary
+    if failure.model and failure.source != "model":
+        summary += f": {failure.model}"
+    evidence = [quote(_line_of(symptom, failure))]
+    if causes[1:]:
+        evidence.append(f"other causes that fit these words: {listed(causes[1:])}")
+    fixes = bundling_fixes(snapshot, failure.model) if causes[0] == "model-unreadable" else []
+    if symptom.advice:
+        fixes.append(Fix(symptom.advice))
+    code = all_codes()[causes[0]]
+    finding = code.finding(
+        summary,
+        confidence="suspected",
+        about=symptom.about or [failure.model],
+        provider=failure.provider,
+        evidence=evidence,
+        fixes=fixes,
+        severity="error" if failure.stops else "warning",
+        subject=_SUBJECTS.get(failure.source, "program"),
+    )
+    # Only a confirmed fault of the host may be passed over under --no-device.
+    return replace(finding, at_fault=None)
+
+
+def _line_of(symptom: Symptom, failure: Failure) -> str:
+    if failure.ending == "error" and failure.source in ("program", "session"):
+        return failure.text
+    return failure.text.split("\n")[symptom.hits[0].line - 1]
+
+
+def _is_ruled_out(code: str, snapshot: Snapshot, failure: Failure) -> bool:
+    """Whether the facts contradict a cause that the words would allow."""
+    if code in _ONLY_ON_WINDOWS:
+        return snapshot.target.platform.system != "windows"
+    if code in _READ_FROM_FILES:
+        return snapshot.python is not None and snapshot.runtime is not None
+    if code == "ort-not-installed":
+        return snapshot.runtime is not None or ort_loaded(snapshot)
+    if code == "library-off-path":
+        return failure.source == "probe" and snapshot.copies is not None
+    if code in ("driver-missing", "no-device"):
+        driver = snapshot.gpu.driver if snapshot.gpu else None
+        return bool(driver and driver.devices)
+    if code == "session-after-fork":
+        program = snapshot.program
+        return program is None or not any(each.forked for each in program.processes)
+    if code == "input-mismatch":
+        return failure.source in ("probe", "model") or _feed_fits(snapshot, failure)
+    if code.startswith("model-"):
+        return failure.source == "probe"  # the canaries are sound models
+    return code == "silent-fallback" and failure.source != "program"
+
+
+def _feed_fits(snapshot: Snapshot, failure: Failure) -> bool:
+    errors = errors_of(snapshot.program) if snapshot.program else ()
+    return any(error.text == failure.text and input_misfits(error) == [] for error in errors)

@@ -1,0 +1,45 @@
+"""From text to its symptoms."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ortdoctor.diagnose.signatures import crashes, loading, messages, nvidia
+from ortdoctor.diagnose.signatures.scan import Hit, scan
+from ortdoctor.diagnose.signatures.symptom import Symptom
+
+NAMES_ORT = r"onnxruntime|ExecutionProvider|Ort::Exception|OrtException|CUDNN_FE failure"
+_READERS = (messages.READER, loading.READER, nvidia.READER, crashes.READER)
+_KNOWN_TO_BE_ORT = Hit(0, 0, "", "", (), "", "")
+
+
+def symptoms_in(pieces: Iterable[str], *, from_ort: bool = False) -> list[Symptom]:
+    """In the order of the text, with warnings last.
+
+    `from_ort` says that the text is known to be about ORT, whether or not it names it.
+    """
+    clues = {name: pattern for reader in _READERS for name, pattern in reader.clues.items()}
+    hits = dict(scan(pieces, {**clues, "ORT": NAMES_ORT}))
+    if from_ort:
+        hits["ORT"] = [_KNOWN_TO_BE_ORT]
+    found: dict[str, Symptom] = {}
+    for reader in _READERS:
+        for symptom in reader.read(hits):
+            in_order = tuple(sorted(symptom.hits, key=lambda hit: hit.offset))
+            symptom = replace(symptom, hits=in_order, certain=bool(hits["ORT"]))
+            found.setdefault(symptom.summary, symptom)
+    explained = any(not (symptom.vague or symptom.warning) for symptom in found.values())
+    kept = [symptom for symptom in found.values() if not (symptom.vague and explained)]
+    # A crash that fits many causes adds nothing to a message that names one of them.
+    named = {symptom.causes[0] for symptom in kept if len(symptom.causes) == 1}
+    kept = [each for each in kept if len(each.causes) == 1 or named.isdisjoint(each.causes)]
+    return sorted(kept, key=lambda symptom: (symptom.warning, symptom.hits[0].offset))
+
+
+@functools.lru_cache(maxsize=256)
+def symptoms_of(text: str) -> tuple[Symptom, ...]:
+    """For text that ORT raised or printed. How its process ended is known without reading it."""
+    found = symptoms_in([text + "\n"], from_ort=True)
+    return tuple(symptom for symptom in found if not symptom.is_death)

@@ -1,0 +1,47 @@
+"""Holds what a program fed its model against what the model declares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.facts.catalog.tensor_types import TYPES
+from ortdoctor.facts.snapshot.program import ProgramError, TensorSpec
+from ortdoctor.support.words import listed
+
+_ELEMENT_TYPES = {name for name, _ in TYPES.values()}
+
+
+def input_misfits(error: ProgramError) -> list[str] | None:
+    """A sentence for each input that does not fit. None if the feed was not seen."""
+    if error.feed is None or error.declared is None:
+        return None
+    declared = {each.name: each for each in error.declared}
+    fed = {each.name for each in error.feed}
+    misfits: list[str] = []
+    for given in error.feed:
+        if given.name in declared:
+            misfits += _differences(given, declared[given.name])
+        else:
+            takes = listed(map(repr, declared), 6) or "none"
+            misfits.append(f"the model has no input named {given.name!r}; it takes {takes}")
+    for wanted in error.declared:
+        if wanted.name not in fed and not wanted.is_optional:
+            misfits.append(f"the model's input {wanted.name!r} is not given")
+    return misfits
+
+
+def _differences(given: TensorSpec, wanted: TensorSpec) -> Iterator[str]:
+    # ORT converts a list to the type that it needs, so only arrays are compared.
+    if given.type != wanted.type and {given.type, wanted.type} <= _ELEMENT_TYPES:
+        yield f"{given.name} is {given.type}, and the model wants {wanted.type}"
+    # ORT gives an empty shape for a scalar and for an unknown rank, and checks neither.
+    if given.shape is not None and wanted.shape and not _fits(given.shape, wanted.shape):
+        has, takes = ", ".join(given.shape), ", ".join(size or "?" for size in wanted.shape)
+        yield f"{given.name} has the shape [{has}], and the model wants [{takes}]"
+
+
+def _fits(shape: tuple[str, ...], wanted: tuple[str, ...]) -> bool:
+    if len(shape) != len(wanted):
+        return False
+    pairs = zip(shape, wanted, strict=True)
+    return all(size == fixed for size, fixed in pairs if fixed.isdecimal())
