@@ -15,6 +15,7 @@ from ortdoctor.facts.snapshot.program import ProgramFacts
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU
 
+_NOT_IN_BUILD = "provider-not-in-build"
 _ABORTS = ("SIGABRT", "STATUS_STACK_BUFFER_OVERRUN")
 
 
@@ -42,10 +43,11 @@ def explains(finding: Finding, failure: Failure, snapshot: Snapshot) -> bool:
 def _explains_probe(finding: Finding, failure: Failure, snapshot: Snapshot) -> bool:
     if finding.subject != "install" or finding.severity != "error":
         return False
+    is_about_files = all_codes()[finding.code].layer <= Layer.FILES
+    if failure.ending == "unavailable" and is_about_files and finding.code != _NOT_IN_BUILD:
+        return True  # another package's files have replaced those that had the provider
     if finding.provider is not None:
         return finding.provider == failure.provider
-    if failure.ending == "unavailable" and all_codes()[finding.code].layer <= Layer.FILES:
-        return True  # another package's files have replaced those that had the provider
     # A fault of ORT as a whole explains nothing while ORT runs on the CPU.
     cpu = snapshot.run_of(CPU)
     return cpu is None or cpu.failed

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ortdoctor.diagnose.rules.common.phrases import how_it_ends
 from ortdoctor.diagnose.rules.common.queries import run_for
 from ortdoctor.diagnose.rules.program.crashes import crash_finding
 from ortdoctor.diagnose.rules.symptoms.execution import fallback_finding
-from ortdoctor.diagnose.rules.symptoms.suspicion import suspected_cause
+from ortdoctor.diagnose.rules.symptoms.suspicion import cleared_causes, suspected_cause
 from ortdoctor.diagnose.rules.symptoms.unexplained import (
     OUT_OF_MEMORY,
     UNEXPLAINED_ERROR,
@@ -46,7 +47,9 @@ def _for_probe(snapshot: Snapshot, failure: Failure) -> Finding:
         plain = probe_finding(snapshot, run, failure.provider)
     if plain.code == OUT_OF_MEMORY.name or _may_be_cured(snapshot, plain):
         return plain
-    return suspected_cause(snapshot, failure) or plain
+    if suspected := suspected_cause(snapshot, failure):
+        return replace(suspected, evidence=(*suspected.evidence, *how_it_ends(run)))
+    return replace(plain, evidence=(*plain.evidence, *cleared_causes(failure)))
 
 
 def _may_be_cured(snapshot: Snapshot, finding: Finding) -> bool:
@@ -72,7 +75,7 @@ def _unexplained_error(failure: Failure) -> Finding:
         confidence="observed",
         about=[failure.model],
         provider=failure.provider,
-        evidence=[quote(failure.text)],
+        evidence=[quote(failure.text), *cleared_causes(failure)],
         severity="error" if failure.stops else "warning",
         subject="model" if failure.source == "model" else "program",
     )

@@ -261,11 +261,11 @@ def test_a_finding_names_the_library_the_line_and_the_next_step():
     assert finding.fixes[0].command == "ortdoctor check --require cuda"
 
 
-@pytest.mark.parametrize(("log", "confidence"), [(ERROR, "observed"), ("", "suspected")])
-def test_a_sole_cause_is_observed_only_in_a_log_of_ort(log, confidence):
+@pytest.mark.parametrize("log", [ERROR, ""])
+def test_words_alone_are_only_suspected_and_a_log_that_does_not_name_ort_says_so(log):
     (symptom,) = symptoms_in([log + "std::bad_alloc"])
     (finding,) = findings_of(symptom)
-    assert finding.confidence == confidence
+    assert finding.confidence == "suspected"
     assert ("does not mention ORT" in finding.evidence[-1]) == (not log)
 
 
@@ -280,7 +280,7 @@ def test_a_message_is_found_once_wherever_the_pieces_are_cut():
 
 def test_every_cause_is_a_finding_code():
     causes = [
-        *(" ".join(symptom.causes) for symptom in messages.MESSAGES.values()),
+        *(" ".join(each.symptom.causes) for each in messages.SIGNATURES),
         *(text for table in nvidia.CAUSES.values() for text in table.values()),
         *(" ".join(codes) for _, codes in loading.WINDOWS_ERRORS.values()),
         *(text for _, text, _ in crashes.ENDINGS.values()),

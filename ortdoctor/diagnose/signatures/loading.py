@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ortdoctor.diagnose.rules.libraries.pairs import CUBLAS_NOT_LOADED
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import CHECK_PROGRAM, Reader, Symptom, check_command
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.catalog.cuda import nvidia_library
 
+CUBLAS_NOT_LOADED = r"Could not load library (libcublas(?:Lt)?\.so\.\d+|cublas(?:Lt)?64_\d+\.dll)"
 _CLUES = {
     "not found": r": cannot open shared object file:(?! Permission)",
     "forbidden": r": cannot open shared object file: Permission",

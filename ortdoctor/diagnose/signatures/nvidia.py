@@ -21,10 +21,16 @@ CAUSES = {
         errors.INVALID_DEVICE: "devices-hidden",
         errors.NO_KERNEL_IMAGE: "gpu-unsupported",
         errors.PTX_TOO_NEW: "driver-too-old",
+        **dict.fromkeys((200, 218), "gpu-unsupported driver-too-old"),
+        221: "driver-fails",
+        304: "driver-fails",
+        **dict.fromkeys((700, 701, 702, 719), "model-node-fails"),
         801: "driver-missing driver-too-old",
         802: "driver-fails",
         errors.SYSTEM_DRIVER_MISMATCH: "driver-mismatch",
         errors.COMPAT_NOT_SUPPORTED: "driver-mismatch",
+        805: "driver-fails",
+        **dict.fromkeys((900, 901), "option-causes-failure"),
         999: "driver-fails",
     },
     "CUDNN": {
@@ -36,6 +42,14 @@ CAUSES = {
         3006: "library-wrong-major library-mixed",
     },
     "CUBLAS": {1: "out-of-memory library-mixed driver-fails", 8: "gpu-unsupported"},
+}
+# What mends the CUDA errors that the driver gives by itself.
+REMEDIES = {
+    304: "in a container or sandbox, see whether its seccomp or Landlock policy blocks the driver",
+    # With no daemon to reach, the driver does without MPS: see nvidia-cuda-mps-control(1).
+    805: "read MPS's control.log and server.log, and see that its server accepts this user",
+    802: "start nvidia-fabricmanager, of the same release as the driver",
+    999: "reload the nvidia_uvm kernel module, or reboot; this is common after a suspend",
 }
 # cuDNN's front end gives the name of the status, and a number of its own.
 _CUDNN_NAMES = {
@@ -52,6 +66,11 @@ _CLUES = {
 }
 
 
+def numbers_for(cause: str, api: str = "CUDA") -> list[int]:
+    """The errors of which this finding code is the likeliest cause."""
+    return [number for number, causes in CAUSES[api].items() if causes.split()[0] == cause]
+
+
 def _failures(hits: Hits) -> Iterator[tuple[str, int, Hit]]:
     for api in CAUSES:
         yield from ((api, int(hit.groups[0]), hit) for hit in hits[api])
@@ -66,7 +85,9 @@ def _read(hits: Hits) -> Iterator[Symptom]:
     for api, number, hit in _failures(hits):
         if causes := tuple(CAUSES[api].get(number, "").split()):
             command = RUN if "session-after-fork" in causes else check_command(CUDA)
-            yield Symptom(f"ORT got {errors.describe(api, number)}", causes, (hit,), CUDA, command)
+            summary = f"ORT got {errors.describe(api, number)}"
+            advice = REMEDIES.get(number, "") if api == "CUDA" else ""
+            yield Symptom(summary, causes, (hit,), CUDA, command, advice)
     for hit in () if hits["CUDNN by name"] else hits["cuDNN's front end"][:1]:
         causes = ("gpu-unsupported", "library-mixed", "out-of-memory", "model-node-fails")
         command = f"{CHECK_MODEL} --require cuda"

@@ -40,3 +40,33 @@ class Reader:
 def check_command(provider: str | None) -> str:
     known = providers.find(provider or "")
     return f"{CHECK} --require {known.prefix.lower()}" if known else CHECK
+
+
+@record
+class Signature:
+    """Words that say by themselves what kind of fault there is.
+
+    Each alternative of the pattern starts with plain text, and matches at most 300 characters.
+    """
+
+    pattern: str
+    symptom: Symptom
+    only_with: str | None = None  # a second pattern, without which these words are harmless
+
+
+def signature(
+    pattern: str,
+    summary: str,
+    causes: str,
+    command: str = CHECK,
+    advice: str = "",
+    *,
+    provider: str | None = None,
+    warning: bool = False,
+    vague: bool = False,
+    only_with: str | None = None,
+) -> Signature:
+    """`causes` are finding codes, the likeliest first."""
+    codes = tuple(causes.split())
+    symptom = Symptom(summary, codes, (), provider, command, advice, warning, vague=vague)
+    return Signature(pattern, symptom, only_with)

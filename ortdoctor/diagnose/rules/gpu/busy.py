@@ -9,6 +9,7 @@ from ortdoctor.diagnose.rules.gpu.case import GpuCase, gpu_cases
 from ortdoctor.diagnose.rules.gpu.fixes import other_gpu
 from ortdoctor.diagnose.rules.gpu.queries import is_full
 from ortdoctor.diagnose.rules.symptoms.unexplained import OUT_OF_MEMORY
+from ortdoctor.diagnose.signatures.nvidia import numbers_for
 from ortdoctor.facts.catalog import error_codes as errors
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -37,7 +38,7 @@ def gpu_busy(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def _taken(case: GpuCase) -> Finding | None:
-    evidence = case.errors(errors.DEVICE_UNAVAILABLE)
+    evidence = case.errors(*numbers_for(GPU_BUSY.name))
     if not evidence or not case.device:
         return None
     summary = f"GPU {case.device_id} is busy or unavailable"

@@ -12,6 +12,7 @@ from ortdoctor.diagnose.rules.gpu.case import GpuCase, gpu_cases
 from ortdoctor.diagnose.rules.gpu.driver_version import is_mismatched
 from ortdoctor.diagnose.rules.gpu.fixes import ELSEWHERE, GIVE_CONTAINER_A_GPU, other_drivers
 from ortdoctor.diagnose.rules.gpu.queries import has_gpu_file, has_nvidia_gpu, is_compat
+from ortdoctor.diagnose.signatures.runtime import BAD_DEVICE_ID
 from ortdoctor.facts.catalog import error_codes as errors
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.change import Change
@@ -180,7 +181,7 @@ def _works_with(case: GpuCase, fix: Fix) -> bool:
 
 
 def _wrong_number(case: GpuCase) -> Finding | None:
-    refusal = re.search(r"Invalid device ID: -?\d+", case.said)
+    refusal = re.search(BAD_DEVICE_ID.pattern, case.said)
     evidence = [f"ORT reports {refusal[0]}"] if refusal else case.errors(errors.INVALID_DEVICE)
     if not evidence or not case.driver.devices:
         return None

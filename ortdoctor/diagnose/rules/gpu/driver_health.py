@@ -8,6 +8,7 @@ from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.gpu.case import GpuCase, gpu_cases
 from ortdoctor.diagnose.rules.gpu.devices import why_no_device
 from ortdoctor.diagnose.rules.gpu.driver_version import is_mismatched
+from ortdoctor.diagnose.signatures.nvidia import REMEDIES
 from ortdoctor.facts.catalog import error_codes as errors
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -38,13 +39,6 @@ DRIVER_FAILS = Code(
     """,
     at_fault="host",
 )
-_REMEDIES = {
-    304: "in a container or sandbox, see whether its seccomp or Landlock policy blocks the driver",
-    # With no daemon to reach, the driver does without MPS: see nvidia-cuda-mps-control(1).
-    805: "read MPS's control.log and server.log, and see that its server accepts this user",
-    802: "start nvidia-fabricmanager, of the same release as the driver",
-    999: "reload the nvidia_uvm kernel module, or reboot; this is common after a suspend",
-}
 _KERNEL_LOG = "look for NVIDIA's errors in the system's log, and reboot the host"
 
 
@@ -98,7 +92,7 @@ def _remedy(case: GpuCase, error: int) -> str:
     if error == 999 and "/dev/nvidiactl" in files and "/dev/nvidia-uvm" not in files:
         again = ", then start the container again" if case.host.container else ""
         return f"/dev/nvidia-uvm is missing: run nvidia-modprobe -u -c 0 on the host{again}"
-    return _REMEDIES.get(error, _KERNEL_LOG)
+    return REMEDIES.get(error, _KERNEL_LOG)
 
 
 def _has_a_rule_of_its_own(case: GpuCase) -> bool:

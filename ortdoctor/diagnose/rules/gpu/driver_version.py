@@ -8,6 +8,7 @@ from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.gpu.case import GpuCase, gpu_cases
 from ortdoctor.diagnose.rules.gpu.fixes import other_drivers, other_ort, without_driver_folder
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major, has_nvidia_gpu, is_compat
+from ortdoctor.diagnose.signatures.nvidia import numbers_for
 from ortdoctor.facts.catalog import error_codes as errors
 from ortdoctor.facts.catalog.cuda_versions import PTX_NEEDS, minimum_driver, runs_on
 from ortdoctor.facts.catalog.releases import dotted, release
@@ -41,7 +42,7 @@ DRIVER_MISMATCH = Code(
     """,
     at_fault="host",
 )
-_MISMATCHES = (errors.SYSTEM_DRIVER_MISMATCH, errors.COMPAT_NOT_SUPPORTED)
+_MISMATCHES = numbers_for(DRIVER_MISMATCH.name)
 
 
 @rule()
@@ -52,9 +53,7 @@ def driver_too_old(snapshot: Snapshot) -> Iterator[Finding]:
         no_gpu = case.driver.error == errors.NO_DEVICE and not has_nvidia_gpu(snapshot)
         if not major or not runs or no_gpu or case.errors(*_MISMATCHES):
             continue
-        evidence = case.errors(
-            errors.INSUFFICIENT_DRIVER, errors.NEEDS_NEWER_DRIVER, errors.PTX_TOO_NEW
-        )
+        evidence = case.errors(*numbers_for(DRIVER_TOO_OLD.name))
         code = case.code
         toolkit, branch = PTX_NEEDS.get(code.ptx_version if code else None, ((), 0))
         if runs[0] < major:

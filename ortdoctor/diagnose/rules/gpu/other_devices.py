@@ -10,6 +10,7 @@ from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_f
 from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.gpu.devices import NO_DEVICE
 from ortdoctor.diagnose.rules.libraries.missing import LIBRARY_MISSING
+from ortdoctor.diagnose.signatures.runtime import NO_OPENVINO_DEVICE, PLUGIN_NEEDS_NEWER
 from ortdoctor.facts.catalog import providers, releases
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.quotes import quoted
@@ -29,10 +30,7 @@ PLUGIN_UNSUPPORTED = Code(
     at_fault="image",
 )
 
-_NO_SUCH_DEVICE = r"\[OpenVINO\] Device [GN]PU\S* is not available"
-_TOO_OLD_FOR_PLUGIN = (
-    r"API version \[\d+\] is not available|ORT (runtime )?version .* (too old|below|minimum)"
-)
+_TOO_OLD_FOR_PLUGIN = rf"API version \[\d+\] is not available|{PLUGIN_NEEDS_NEWER.pattern}"
 
 
 @rule()
@@ -69,12 +67,12 @@ def no_other_device(snapshot: Snapshot) -> Iterator[Finding]:
 def chosen_device_absent(snapshot: Snapshot) -> Iterator[Finding]:
     """An image that is built for OpenVINO's GPU or NPU is checked where there is none."""
     for run in snapshot.runs if snapshot.request.ignores_host else ():
-        if run.status == "fallback" and said(run, _NO_SUCH_DEVICE):
+        if run.status == "fallback" and said(run, NO_OPENVINO_DEVICE.pattern):
             yield NO_DEVICE.finding(
                 f"{providers.title(run.provider)} does not find the device that was asked for",
                 confidence="observed",
                 provider=run.provider,
-                evidence=quoted(run, _NO_SUCH_DEVICE),
+                evidence=quoted(run, NO_OPENVINO_DEVICE.pattern),
                 fixes=[Fix("check again where that device and its driver are")],
             )
 

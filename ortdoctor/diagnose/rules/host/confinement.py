@@ -11,6 +11,7 @@ from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends
 from ortdoctor.diagnose.rules.common.queries import run_for, said
 from ortdoctor.diagnose.rules.common.shell import variable_fix
+from ortdoctor.diagnose.signatures.runtime import NO_CPU_LIST, NO_LOGGER, NO_THREAD
 from ortdoctor.facts.catalog import releases
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
@@ -44,11 +45,9 @@ CPU_INFO_MISSING = Code(
     """,
 )
 
-NO_THREAD = r"pthread_create failed|libgomp: Thread creation failed"
-_COMPLAINT = rf"(?:{NO_THREAD}).{{0,200}}"
+_COMPLAINT = rf"(?:{NO_THREAD.pattern}).{{0,200}}"
 _FROM_OPENBLAS = r"blas_thread_init: pthread_create failed"
-_FORBIDDEN = rf"({NO_THREAD}).*(Operation not permitted|error code: 1\b)"
-NO_CPU_LIST = r"Error in cpuinfo: failed to parse (the list|both lists) of"
+_FORBIDDEN = rf"({NO_THREAD.pattern}).*(Operation not permitted|error code: 1\b)"
 _FIRST_TO_DO_WITHOUT_CPU_LIST = (1, 26)
 
 
@@ -88,14 +87,14 @@ def _one_thread(snapshot: Snapshot, for_numpy: bool) -> Fix:
 
 def _lacks_thread(snapshot: Snapshot, run: ProviderRun) -> bool:
     """Under ulimit -v the same error means that there is no room for the thread's stack."""
-    return said(run, _FORBIDDEN if snapshot.target.memory_limit else NO_THREAD)
+    return said(run, _FORBIDDEN if snapshot.target.memory_limit else NO_THREAD.pattern)
 
 
 @rule()
 def cpu_info_missing(snapshot: Snapshot) -> Iterator[Finding]:
     run = run_for(snapshot, None)
     # The first message alone is harmless, on x86 and in later releases.
-    if not (run and run.failed and said(run, NO_CPU_LIST) and said(run, "use DefaultLogger")):
+    if not (run and run.failed and said(run, NO_CPU_LIST.pattern) and said(run, NO_LOGGER)):
         return
     package = (snapshot.runtime.package if snapshot.runtime else None) or "onnxruntime"
     newer = [f"{package}>={releases.dotted(_FIRST_TO_DO_WITHOUT_CPU_LIST)}"]
@@ -103,7 +102,7 @@ def cpu_info_missing(snapshot: Snapshot) -> Iterator[Finding]:
         "ORT aborts because /sys/devices/system/cpu does not list the processors",
         confidence="observed",
         about=["/sys/devices/system/cpu"],
-        evidence=[*quoted(run, NO_CPU_LIST), *how_it_ends(run)],
+        evidence=[*quoted(run, NO_CPU_LIST.pattern), *how_it_ends(run)],
         fixes=[
             install_fix(snapshot, "upgrade ORT", newer, conda=newer),
             Fix("give the sandbox /sys/devices/system/cpu/possible and present"),

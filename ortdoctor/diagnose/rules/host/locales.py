@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.signatures.models import NO_LOCALE
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
 
@@ -21,15 +22,13 @@ LOCALE_MISSING = Code(
     at_fault="image",
 )
 
-NO_LOCALE = r"Failed to construct locale with name:([\w.@-]{1,40}):"
-
 
 @rule(supersedes=("model-node-fails", "unexplained-error"))
 def locale_missing(snapshot: Snapshot) -> Iterator[Finding]:
     if snapshot.model is None:
         return
     for run in snapshot.model.runs:
-        if run.outcome.failed and (asked := re.search(NO_LOCALE, run.outcome.said)):
+        if run.outcome.failed and (asked := re.search(NO_LOCALE.pattern, run.outcome.said)):
             yield LOCALE_MISSING.finding(
                 f"the model's StringNormalizer needs the locale {asked[1]}, which is not installed",
                 confidence="observed",

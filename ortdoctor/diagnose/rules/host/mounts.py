@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.common.queries import run_for, said
-from ortdoctor.diagnose.rules.symptoms.unexplained import NO_MEMORY
+from ortdoctor.diagnose.signatures.imports import CANNOT_MAP
+from ortdoctor.diagnose.signatures.runtime import NO_MEMORY
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -24,13 +25,18 @@ EXECUTION_REFUSED = Code(
     """,
 )
 
-_REFUSED = r"(/[^:\n]{1,4096}): failed to map segment from shared object"
+_REFUSED = rf"(/[^:\n]{{1,4096}}){CANNOT_MAP.pattern}"
 
 
 @rule(last_resort=True)
 def execution_refused(snapshot: Snapshot) -> Iterator[Finding]:
     run = run_for(snapshot, None)
-    if run is None or not run.failed or snapshot.target.memory_limit or said(run, NO_MEMORY):
+    if (
+        run is None
+        or not run.failed
+        or snapshot.target.memory_limit
+        or said(run, NO_MEMORY.pattern)
+    ):
         return
     if refused := re.search(_REFUSED, run.said):
         yield EXECUTION_REFUSED.finding(

@@ -17,6 +17,7 @@ from ortdoctor.diagnose.rules.common.queries import (
     seen_if,
 )
 from ortdoctor.diagnose.rules.common.shell import command_fix, variable_fix
+from ortdoctor.diagnose.signatures.imports import REFUSED_STACK
 from ortdoctor.facts.catalog import releases
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
@@ -63,8 +64,6 @@ SHELL_MISSING = Code(
     """,
     at_fault="image",
 )
-
-REFUSED_STACK = "cannot enable executable stack"
 
 
 @rule()
@@ -118,7 +117,7 @@ def executable_stack(snapshot: Snapshot) -> Iterator[Finding]:
     )
     for closure in closures_that_matter(snapshot):
         run = run_for(snapshot, closure.provider)
-        refused = said(run, REFUSED_STACK)
+        refused = said(run, REFUSED_STACK.pattern)
         chosen = (closure.binaries.get(link.chosen.path) for link in closure.links if link.chosen)
         asker = next(
             (b for b in chosen if b and b.executable_stack and b.path not in at_start), None
@@ -138,7 +137,7 @@ def executable_stack(snapshot: Snapshot) -> Iterator[Finding]:
             confidence=seen_if(refused),
             about=file_and_owner(snapshot, asker.path),
             provider=closure.provider,
-            evidence=quoted(run, REFUSED_STACK),
+            evidence=quoted(run, REFUSED_STACK.pattern),
             fixes=fixes,
         )
 

@@ -9,6 +9,8 @@ from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends
 from ortdoctor.diagnose.rules.common.queries import run_for, said, seen_if
 from ortdoctor.diagnose.rules.host.confinement import CPU_INFO_MISSING
+from ortdoctor.diagnose.signatures.imports import BASELINE
+from ortdoctor.diagnose.signatures.runtime import NO_CPUINFO, NO_LOGGER
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -24,8 +26,6 @@ CPU_UNSUPPORTED = Code(
     """,
 )
 
-BASELINE = r"NumPy was built with baseline optimizations|your machine doesn't support"
-_NO_CPUINFO = r"Error in cpuinfo: failed to parse processor information from /proc/cpuinfo"
 _ILLEGAL_INSTRUCTION = ("SIGILL", "STATUS_ILLEGAL_INSTRUCTION")
 
 
@@ -39,10 +39,10 @@ def cpu_unsupported(snapshot: Snapshot) -> Iterator[Finding]:
     places += [trace.last_initialiser] if trace and trace.ends_in_initialiser else []
     in_numpy = any("_multiarray_umath" in place for place in places if place)
     traps = crash is not None and crash.signal in _ILLEGAL_INSTRUCTION and in_numpy
-    if traps or said(run, BASELINE):
+    if traps or said(run, BASELINE.pattern):
         yield CPU_UNSUPPORTED.finding(
             "NumPy, which ORT imports, needs instructions that this processor lacks",
-            confidence=seen_if(said(run, BASELINE)),
+            confidence=seen_if(said(run, BASELINE.pattern)),
             about=["numpy"],
             evidence=["it dies of an illegal instruction while NumPy is being loaded"]
             if traps
@@ -58,14 +58,14 @@ def cpu_unsupported(snapshot: Snapshot) -> Iterator[Finding]:
 def proc_missing(snapshot: Snapshot) -> Iterator[Finding]:
     run = run_for(snapshot, None)
     # Later releases print the first message and carry on.
-    if not (run and run.failed and said(run, _NO_CPUINFO) and said(run, "use DefaultLogger")):
+    if not (run and run.failed and said(run, NO_CPUINFO.pattern) and said(run, NO_LOGGER)):
         return
     newer = [f"{(snapshot.runtime and snapshot.runtime.package) or 'onnxruntime'}>=1.27"]
     yield CPU_INFO_MISSING.finding(
         "ORT aborts because it cannot read /proc/cpuinfo",
         confidence="observed",
         about=["/proc/cpuinfo"],
-        evidence=[*quoted(run, _NO_CPUINFO), *how_it_ends(run)],
+        evidence=[*quoted(run, NO_CPUINFO.pattern), *how_it_ends(run)],
         fixes=[
             Fix("mount /proc in this sandbox or chroot"),
             install_fix(snapshot, "upgrade ORT", newer, conda=newer),

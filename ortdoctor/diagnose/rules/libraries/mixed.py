@@ -12,6 +12,7 @@ from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import fits_platform, said, seen_if
 from ortdoctor.diagnose.rules.common.shell import library_path_fix
 from ortdoctor.diagnose.rules.gpu.queries import library_check
+from ortdoctor.diagnose.signatures.nvidia import numbers_for
 from ortdoctor.facts.catalog import error_codes
 from ortdoctor.facts.catalog.cuda import is_core, nvidia_library
 from ortdoctor.facts.catalog.releases import Release, release
@@ -37,7 +38,7 @@ LIBRARY_MIXED = Code(
     """,
     at_fault="image",
 )
-_CUDNN_MISMATCH = {1002, 14}  # in cuDNN 9 and 8
+_CUDNN_MISMATCH = set(numbers_for(LIBRARY_MIXED.name, "CUDNN"))
 
 
 @rule(supersedes=("library-unloadable",))

@@ -14,6 +14,7 @@ from ortdoctor.diagnose.rules.common.shell import library_path_fix
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major, library_check
 from ortdoctor.diagnose.rules.libraries.missing import LIBRARY_WRONG_MAJOR
 from ortdoctor.diagnose.rules.libraries.versions import LIBRARY_SHADOWED, first_choice
+from ortdoctor.diagnose.signatures.loading import CUBLAS_NOT_LOADED
 from ortdoctor.facts.catalog.cuda import are_parts_of_one, nvidia_library, pip_requirement
 from ortdoctor.facts.queries import nvidia_closures
 from ortdoctor.facts.quotes import quoted
@@ -23,7 +24,6 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name, folder_of
 
 _UNDEFINED = re.compile(r"([^\s/]+): undefined symbol: (\w+)(?:, version (\S+))?")
-CUBLAS_NOT_LOADED = r"Could not load library (libcublas(?:Lt)?\.so\.\d+|cublas(?:Lt)?64_\d+\.dll)"
 
 
 @rule(supersedes=("symbol-missing", "library-unloadable"))

@@ -27,14 +27,17 @@ from ortdoctor.diagnose.rules.model.phrases import (
 from ortdoctor.diagnose.rules.model.search import DISABLED, LEVEL, Blame, blames, is_malformed
 from ortdoctor.diagnose.rules.model.trials import same_failure
 from ortdoctor.diagnose.rules.symptoms.option_failure import OPTION_CAUSES_FAILURE, options_text
+from ortdoctor.diagnose.rules.symptoms.suspicion import suspected_cause
 from ortdoctor.diagnose.rules.symptoms.unexplained import (
     HANG,
-    NO_MEMORY,
     OUT_OF_MEMORY,
     UNEXPLAINED_CRASH,
     UNEXPLAINED_ERROR,
 )
+from ortdoctor.diagnose.signatures.models import NO_KERNEL
+from ortdoctor.diagnose.signatures.runtime import NO_MEMORY
 from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.queries import has_failed
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.change import Change
@@ -89,7 +92,6 @@ MODEL_OPTIMIZER_FAILS = Code(
 )
 
 _INVALID = r"INVALID_GRAPH|[Ii]nvalid model|Type Error|(Type|Shape)InferenceError"
-_NO_KERNEL = r"Could not find an implementation for|is not a registered function/op"
 _LEVEL_NAMES = {"none": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED"}
 _OWN_INPUTS = Fix("run it again with real inputs: --inputs FILE.npz, or other sizes: --dim NAME=N")
 
@@ -208,7 +210,7 @@ def _node(model: ModelFacts, blame: Blame) -> Finding:
         fixes = [_OWN_INPUTS, *(fix for fix in fixes if fix.tried is None)]
     elif custom_operator(blame):
         fixes = [Fix("have your program register its library: register_custom_ops_library()")]
-    elif not fixes and said(plain, _NO_KERNEL):
+    elif not fixes and said(plain, NO_KERNEL.pattern):
         fixes = [Fix("export the model with other types or operators here, or try a newer ORT")]
     is_invalid = plain.stage == "session" and re.search(_INVALID, plain.said)
     return (MODEL_INVALID if is_invalid else MODEL_NODE_FAILS).finding(
@@ -227,7 +229,7 @@ def _unexplained(snapshot: Snapshot, model: ModelFacts, blame: Blame) -> Finding
         *crash_stack(child.crash.frames if child.crash else child.hung_at),
         *complaint(outcome),
     ]
-    if child.out_of_memory or said(outcome, NO_MEMORY):
+    if child.out_of_memory or said(outcome, NO_MEMORY.pattern):
         code, summary = OUT_OF_MEMORY, f"memory runs out: {summary}"
     elif outcome.status == "hang":
         code = HANG
@@ -237,6 +239,12 @@ def _unexplained(snapshot: Snapshot, model: ModelFacts, blame: Blame) -> Finding
     if blame.wanted:
         evidence.append("the trials that could name a cause were not all made")
     is_suspected = may_be_inputs(model, blame)
+    if code is UNEXPLAINED_ERROR and not is_suspected:
+        failure = Failure(
+            "", "model", "error", outcome.provider, text=outcome.said, model=model.path
+        )
+        if suspected := suspected_cause(snapshot, failure):
+            return replace(suspected, evidence=tuple(evidence))
     if is_suspected:
         evidence.append("the inputs were generated, and may be what makes it fail")
     return code.finding(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.signatures.models import ESCAPES
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.model import ExternalFile, ModelFacts
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -30,7 +31,6 @@ _NO_LINKS = (
     "put the real files in one folder, with no links (cp -L). For Hugging Face's cache it is "
     "enough to move from ORT 1.24.1 to 1.24.2"
 )
-ESCAPES = r"escapes (?:both )?model directory"
 _AGAIN = "download or copy it again"
 
 
@@ -54,7 +54,9 @@ def unreadable(model: ModelFacts) -> Iterator[tuple[str, str]]:
         )
     for file in model.external:
         yield from _external(name, file)
-    for said in (run.outcome.said for run in model.runs if re.search(ESCAPES, run.outcome.said)):
+    for said in (
+        run.outcome.said for run in model.runs if re.search(ESCAPES.pattern, run.outcome.said)
+    ):
         named = next((x.location for x in model.external if f'"{x.location}"' in said), "a file")
         what = f"{named}, which holds weights of {name}, leads out of the model's folder"
         yield f"{what}, and ORT refuses that", _NO_LINKS

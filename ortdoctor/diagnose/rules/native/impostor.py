@@ -9,11 +9,10 @@ from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import ort_loaded, run_for, said, seen_if
 from ortdoctor.diagnose.rules.libraries.files import FILES_DAMAGED
 from ortdoctor.diagnose.rules.native.queries import variable_naming_ort
+from ortdoctor.diagnose.signatures.bindings import NO_ENTRY_POINT
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
-
-NO_ENTRY_POINT = r"undefined symbol: OrtGetApiBase|function 'OrtGetApiBase' not found"
 
 
 @rule()
@@ -22,7 +21,7 @@ def ort_is_another_library(snapshot: Snapshot) -> Iterator[Finding]:
     if runtime is None or snapshot.native is None or ort_loaded(snapshot):
         return
     soname = runtime.headers.soname if runtime.headers else None
-    refused = said(run_for(snapshot, None), NO_ENTRY_POINT)
+    refused = said(run_for(snapshot, None), NO_ENTRY_POINT.pattern)
     if refused or providers.library_stem(soname or ""):
         yield FILES_DAMAGED.finding(
             f"{shortened(snapshot, runtime.binary)} is not ORT"

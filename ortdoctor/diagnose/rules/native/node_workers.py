@@ -1,4 +1,4 @@
-"""A fault that only a log shows: `run` does not read a program's output."""
+"""A fault that only Node's own message shows."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ NODE_BINDING_RELOADED = Code(
     loaded. When the worker thread that loaded it ends, Node forgets it, so the next `require` fails
     with "Module did not self-register". 1.14.0 does so, and 1.31.1 does not.
 
-    Upgrade, or require onnxruntime-node in the main thread too, before any worker starts. Only
-    `ortdoctor explain` reports this, from the message.
+    Upgrade, or require onnxruntime-node in the main thread too, before any worker starts.
     """,
 )

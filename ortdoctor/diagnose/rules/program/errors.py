@@ -17,6 +17,8 @@ from ortdoctor.diagnose.rules.program.queries import (
     stops_program,
 )
 from ortdoctor.diagnose.rules.python.modules import MODULE_MISSING
+from ortdoctor.diagnose.signatures.imports import OLD_GENERATED_CODE
+from ortdoctor.diagnose.signatures.models import NO_MODEL_FILE
 from ortdoctor.facts.feeds import input_misfits
 from ortdoctor.facts.quotes import quote
 from ortdoctor.facts.report import Finding, Fix
@@ -47,18 +49,11 @@ INPUT_MISMATCH = Code(
     """,
 )
 
-BAD_INPUT = (
-    r"Unexpected input data type|Invalid rank for input|Got invalid dimensions for input"
-    r"|Invalid (?:Feed )?Input Name|Invalid input name|are missing from input feed"
-    r"|Model requires \d+ inputs|Missing Input:"
-)
-NO_MODEL_FILE = r"NO_SUCHFILE : Load model"
 _OLD_ONNX = (
     r"'(TensorProto|AttributeProto)' has no attribute|AttributeError: (B?FLOAT|U?INT)\d\w*$"
     r"|No module named 'onnx\.(reference|inliner)"
 )
 _OTHER_ONNX = r"module 'onnx(\.[\w.]+)?' has no attribute|cannot import name '\w+' from 'onnx['.]"
-OLD_GENERATED_CODE = r"Descriptors cannot (?:not )?be created directly"
 _MOST_MISFITS = 4
 # By the name of the module. Only these are offered, since a guessed name may be anyone's package.
 _PACKAGES = {"google": "protobuf", **{x: x for x in ("onnx", "sympy", "packaging", "ml_dtypes")}}
@@ -104,7 +99,7 @@ def _tool_fails_to_import(snapshot: Snapshot, error: ProgramError) -> Finding | 
     elif onnx and re.search(_OTHER_ONNX, error.text):
         summary = f"{tool} uses a name that onnx {onnx.version} does not have"
         fix = Fix("upgrade whichever of onnx and ORT is the older")
-    elif re.search(OLD_GENERATED_CODE, error.text):
+    elif re.search(OLD_GENERATED_CODE.pattern, error.text):
         summary = f"{tool} imports code that was generated for an older protobuf"
         fix = Fix("upgrade onnx, or hold protobuf at 3.20")
         about.append("protobuf")
@@ -135,7 +130,7 @@ def _model_is_absent(program: ProgramFacts, error: ProgramError) -> Finding | No
     session = session_of(program, error)
     if session is None or session.model is None or session.model_size is not None:
         return None
-    if not re.search(NO_MODEL_FILE, error.text):
+    if not re.search(NO_MODEL_FILE.pattern, error.text):
         return None
     return MODEL_UNREADABLE.finding(
         f"the program opens a model that is not there: {session.model}",

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.program.queries import errors_saying
+from ortdoctor.diagnose.signatures.runtime import NO_CUSTOM_OPS
 from ortdoctor.facts.quotes import quote
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -33,7 +34,7 @@ def custom_ops_unloadable(snapshot: Snapshot) -> Iterator[Finding]:
         return
     for path, error in program.refused_custom_ops.items():
         name = base_name(path)
-        if re.search("(get|undefined) symbol:? RegisterCustomOps", error):
+        if re.search(NO_CUSTOM_OPS.pattern, error):
             summary = f"{name} loads, but has no RegisterCustomOps for ORT to call"
             fix = Fix('build it on ORT\'s C API, and export RegisterCustomOps as extern "C"')
         else:

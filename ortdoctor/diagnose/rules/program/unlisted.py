@@ -13,6 +13,7 @@ from ortdoctor.diagnose.rules.program.queries import (
     sessions_of,
     titles,
 )
+from ortdoctor.diagnose.signatures.runtime import LIST_DEMANDED
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU
@@ -30,8 +31,6 @@ PROVIDERS_NOT_LISTED = Code(
     """,
 )
 
-LIST_DEMANDED = r"you are required to explicitly set the providers parameter"
-
 
 @rule(supersedes=("silent-fallback",))
 def providers_not_listed(snapshot: Snapshot) -> Iterator[Finding]:
@@ -40,7 +39,7 @@ def providers_not_listed(snapshot: Snapshot) -> Iterator[Finding]:
     if program is None or not unlisted:
         return
     purpose = local(snapshot.runtime.purpose if snapshot.runtime else ())
-    refused = next((x for x in unlisted if re.search(LIST_DEMANDED, x.error or "")), None)
+    refused = next((x for x in unlisted if re.search(LIST_DEMANDED.pattern, x.error or "")), None)
     # A program that names an accelerator somewhere knows how, and chose the CPU for the rest.
     on_cpu = not any(local(each.asked) or local(each.registered) for each in sessions)
     if refused:

@@ -10,6 +10,7 @@ from ortdoctor.diagnose.rules.common.culprits import ort_itself
 from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_fix
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends
 from ortdoctor.diagnose.rules.common.queries import cpu_works, ort_loaded, run_for, said, seen_if
+from ortdoctor.diagnose.signatures.imports import NEEDS_NEWER_NUMPY, NEEDS_NUMPY_1, NO_NUMPY
 from ortdoctor.facts.catalog import releases
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
@@ -60,9 +61,6 @@ PRELOAD_FAILS = Code(
     """,
 )
 
-NEEDS_NUMPY_1 = r"_ARRAY_API not found|compiled using NumPy 1\.x cannot be run"
-NEEDS_NEWER_NUMPY = r"compiled against (NumPy C-)?API version|only supports numpy >="
-
 
 @rule()
 def numpy_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
@@ -72,17 +70,17 @@ def numpy_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
         return
     # A preloaded module that was built for a newer NumPy complains in the same words.
     gets_by = cpu_works(snapshot)
-    if gets_by and (snapshot.request.preload or not said(run, NEEDS_NEWER_NUMPY)):
+    if gets_by and (snapshot.request.preload or not said(run, NEEDS_NEWER_NUMPY.pattern)):
         return
     if run and run.raised and run.raised.type == "PreloadError":
         return
     package, version = snapshot.runtime.package or "onnxruntime", snapshot.ort_version
     too_old = releases.before(version, releases.FIRST_FOR_NUMPY_2)
-    if said(run, NEEDS_NEWER_NUMPY):
+    if said(run, NEEDS_NEWER_NUMPY.pattern):
         summary = f"{package} {version} was built for a newer NumPy than {numpy.version}"
         later = [f"numpy>{numpy.version}" + (",<2" if too_old else "")]
         fixes = [install_fix(snapshot, "upgrade NumPy", later, conda=later)]
-    elif releases.release(numpy.version) >= (2,) and (too_old or said(run, NEEDS_NUMPY_1)):
+    elif releases.release(numpy.version) >= (2,) and (too_old or said(run, NEEDS_NUMPY_1.pattern)):
         summary = (
             f"{package} {version} was built for NumPy 1, and NumPy {numpy.version} is installed"
         )
@@ -93,7 +91,7 @@ def numpy_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
             fixes.append(install_fix(snapshot, f"upgrade ORT{note}", [newer], conda=[newer]))
     else:
         return
-    signs = f"{NEEDS_NUMPY_1}|{NEEDS_NEWER_NUMPY}"
+    signs = f"{NEEDS_NUMPY_1.pattern}|{NEEDS_NEWER_NUMPY.pattern}"
     yield NUMPY_MISMATCH.finding(
         summary,
         severity="warning" if gets_by else "error",
@@ -109,7 +107,7 @@ def module_missing(snapshot: Snapshot) -> Iterator[Finding]:
     python, run = snapshot.python, run_for(snapshot, None)
     if python is None or snapshot.runtime is None or python.package("numpy"):
         return
-    sign = r"No module named 'numpy'|import numpy failed|numpy\.\w+\.multiarray failed to import"
+    sign = rf"{NO_NUMPY.pattern}|numpy\.\w+\.multiarray failed to import"
     if run and run.failed and said(run, sign):
         yield MODULE_MISSING.finding(
             "ORT needs NumPy, which is not installed",

@@ -10,6 +10,7 @@ from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import owners, run_for, said
 from ortdoctor.diagnose.rules.common.shell import drop_entry_fix
 from ortdoctor.diagnose.rules.python.modules import MODULE_MISSING
+from ortdoctor.diagnose.signatures.imports import NUMPY_FAILS, NUMPY_HIDDEN
 from ortdoctor.facts.catalog import releases
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
@@ -27,11 +28,6 @@ NUMPY_BROKEN = Code(
     """,
 )
 
-_HIDDEN = r"'numpy' is not a package"
-_ORIGINAL_ERROR = (
-    r"Original error was: .*(No module named|cannot open shared object|file too short)"
-)
-
 
 @rule(last_resort=True)
 def numpy_broken(snapshot: Snapshot) -> Iterator[Finding]:
@@ -40,16 +36,16 @@ def numpy_broken(snapshot: Snapshot) -> Iterator[Finding]:
     run = run_for(snapshot, None)
     if numpy is None or run is None or not run.failed:
         return
-    if said(run, _HIDDEN):
+    if said(run, NUMPY_HIDDEN.pattern):
         elsewhere = Fix("start Python in another folder", change=Change(skip_working_folder=True))
         yield NUMPY_BROKEN.finding(
             "`import numpy` finds a lone module, such as a numpy.py, in place of NumPy",
             confidence="observed",
             about=["numpy"],
-            evidence=quoted(run, _HIDDEN),
+            evidence=quoted(run, NUMPY_HIDDEN.pattern),
             fixes=[Fix("rename it; look in the working folder and on PYTHONPATH"), elsewhere],
         )
-    elif said(run, _ORIGINAL_ERROR):
+    elif said(run, NUMPY_FAILS.pattern):
         pinned = [f"numpy=={numpy.version}"]
         conda = pinned if numpy.installer == "conda" else []
         again = install_fix(snapshot, "install it again", pinned, conda=conda, reinstall=True)
@@ -60,7 +56,7 @@ def numpy_broken(snapshot: Snapshot) -> Iterator[Finding]:
             about=["numpy", "PYTHONPATH"] if drop else ["numpy"],
             evidence=[
                 f"it is in {shortened(snapshot, numpy.location)}",
-                *quoted(run, _ORIGINAL_ERROR),
+                *quoted(run, NUMPY_FAILS.pattern),
             ],
             fixes=filter(None, (again, drop)),
         )

@@ -19,6 +19,7 @@ from ortdoctor.diagnose.rules.common.queries import (
 )
 from ortdoctor.diagnose.rules.common.shell import command_fix, drop_entry_fix
 from ortdoctor.diagnose.rules.python.lock_files import lasting, why_it_returns
+from ortdoctor.diagnose.signatures.imports import NO_ORT
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.change import Change
@@ -101,7 +102,7 @@ def ort_not_installed(snapshot: Snapshot) -> Iterator[Finding]:
     )
     yield ORT_NOT_INSTALLED.finding(
         f"{shortened(snapshot, python.executable)} has no {what}",
-        confidence=seen_if(said(run_for(snapshot, None), "No module named 'onnxruntime'")),
+        confidence=seen_if(said(run_for(snapshot, None), NO_ORT.pattern)),
         about=wanted[:1],
         evidence=[
             *(f"there is one in {shortened(snapshot, at)}" for at in python.ort_seen_in[:3]),

@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ortdoctor.diagnose.registry import all_codes
+from ortdoctor.diagnose.rules.base import Layer
 from ortdoctor.diagnose.rules.common.queries import ort_loaded
 from ortdoctor.diagnose.rules.program.frozen import bundling_fixes
 from ortdoctor.diagnose.rules.program.queries import errors_of
 from ortdoctor.diagnose.signatures.symptom import Symptom
+from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.feeds import input_misfits
 from ortdoctor.facts.quotes import quote
@@ -67,6 +69,8 @@ def _line_of(symptom: Symptom, failure: Failure) -> str:
 
 def _is_ruled_out(code: str, snapshot: Snapshot, failure: Failure) -> bool:
     """Whether the facts contradict a cause that the words would allow."""
+    if _was_looked_for_on_gpu(code, snapshot, failure):
+        return True
     if code in _ONLY_ON_WINDOWS:
         return snapshot.target.platform.system != "windows"
     if code in _READ_FROM_FILES:
@@ -91,3 +95,22 @@ def _is_ruled_out(code: str, snapshot: Snapshot, failure: Failure) -> bool:
 def _feed_fits(snapshot: Snapshot, failure: Failure) -> bool:
     errors = errors_of(snapshot.program) if snapshot.program else ()
     return any(error.text == failure.text and input_misfits(error) == [] for error in errors)
+
+
+def _was_looked_for_on_gpu(code: str, snapshot: Snapshot, failure: Failure) -> bool:
+    """The rules hold a probe's NVIDIA errors against the driver's own answers."""
+    if failure.source != "probe" or failure.provider not in NVIDIA_PROVIDERS:
+        return False
+    if snapshot.gpu is None or snapshot.gpu.driver is None or not snapshot.gpu.driver.devices:
+        return False
+    is_of_device = all_codes()[code].layer in (Layer.DRIVER, Layer.DEVICE)
+    return is_of_device or code in ("out-of-memory", "library-mixed")
+
+
+def cleared_causes(failure: Failure) -> list[str]:
+    """Evidence for a failure that got no suspected cause, though its words fit some."""
+    from ortdoctor.diagnose.signatures.reading import symptoms_of
+
+    symptoms = (each for each in symptoms_of(failure.text) if not (each.vague or each.warning))
+    causes = listed(code for symptom in symptoms for code in symptom.causes)
+    return [f"these words would fit {causes}, which the facts rule out"] if causes else []

@@ -9,6 +9,7 @@ from ortdoctor.diagnose.rules.common.phrases import crash_stack
 from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.common.shell import variable_fix
 from ortdoctor.diagnose.rules.symptoms.execution import without_provider_options
+from ortdoctor.diagnose.signatures.runtime import NO_MEMORY
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
@@ -59,10 +60,6 @@ OUT_OF_MEMORY = Code(
     """,
 )
 
-NO_MEMORY = (
-    r"bad_alloc|bad allocation|MemoryError|Failed to allocate memory|Cannot allocate memory"
-    r"|Memory allocation still failed|CUDA failure 2\b|_ALLOC_FAILED|out of memory"
-)
 _UNDER_A_LIMIT = r"failed to map segment|pthread_create failed|cannot map zero-fill"
 _AT_STAGE = {
     "import": "while ORT is being loaded",
@@ -81,9 +78,9 @@ def probe_finding(snapshot: Snapshot, run: ProviderRun, provider: str | None) ->
         when += f" ({run.unfinished_canary})"
     fixes = [*without_provider_options(snapshot, run), *_without_preloads(snapshot)]
 
-    if child.out_of_memory or said(run, NO_MEMORY) or (limit and said(run, _UNDER_A_LIMIT)):
+    if child.out_of_memory or said(run, NO_MEMORY.pattern) or (limit and said(run, _UNDER_A_LIMIT)):
         code, summary = OUT_OF_MEMORY, f"{who}memory runs out {when}"
-        evidence = quoted(run, f"{NO_MEMORY}|{_UNDER_A_LIMIT}")
+        evidence = quoted(run, f"{NO_MEMORY.pattern}|{_UNDER_A_LIMIT}")
         if child.out_of_memory:
             evidence.append("the kernel's OOM killer ended the process")
         if limit:

@@ -1,4 +1,4 @@
-"""The error that ends a program under `run`. The quoted messages are those of real cases."""
+"""The errors of a program under `run`. The quoted messages are those of real cases."""
 
 import json
 from dataclasses import replace
@@ -54,9 +54,9 @@ def ran(exit_code=1, purpose=(), **fields):
         (Uncaught("Fail: Failed to allocate memory for requested buffer"), "out-of-memory"),
     ],
 )
-def test_an_error_counts_only_if_the_program_failed(error, code):
+def test_an_error_of_an_older_report_is_a_warning_if_the_program_succeeded(error, code):
     assert told(ran(uncaught=error)) == [("error", code)]
-    assert told(ran(0, uncaught=error)) == []
+    assert told(ran(0, uncaught=error)) == [("warning", code)]
 
 
 def test_no_package_is_guessed_from_a_modules_name():
@@ -89,7 +89,14 @@ UNLISTED = WatchedSession(1, registered=(CPU,))
         (ran(0, (CUDA,), sessions=(UNLISTED,), demanded=(CUDA,)), "error"),
         (ran(0, sessions=(UNLISTED,)), None),
         (ran(0, (CUDA,), sessions=(replace(UNLISTED, asked=(CPU,)),)), None),
-        (ran(0, (CUDA,), sessions=(UNLISTED, WatchedSession(1, None, (CUDA,), (CUDA,)))), None),
+        (
+            ran(
+                0,
+                (CUDA,),
+                sessions=(UNLISTED, WatchedSession(1, asked=(CUDA,), registered=(CUDA,))),
+            ),
+            None,
+        ),
     ],
 )
 def test_a_session_with_no_list(snapshot, severity):
@@ -101,7 +108,7 @@ def test_a_session_with_no_list(snapshot, severity):
 )
 def test_cuda_refuses_a_new_session(forked, code):
     reason = "RuntimeError: CUDA failure 3: initialization error"
-    session = WatchedSession(2, None, (CUDA,), (CPU,), fallback_reason=reason)
+    session = WatchedSession(2, asked=(CUDA,), registered=(CPU,), fallback_reason=reason)
     snapshot = ran(0, (CUDA,), sessions=(session,), processes=(WatchedProcess(2, forked=forked),))
     snapshot = replace(snapshot, runs=(run("works", provider=CUDA), *snapshot.runs))
     assert told(snapshot) == [("error", code)]
