@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ortdoctor.diagnose.fix_trials import follow_fixes
+from ortdoctor.diagnose.rules.program.queries import how_program_ends, unwatched
 from ortdoctor.diagnose.spelling import with_commands
 from ortdoctor.diagnose.unsettled import unsettled
-from ortdoctor.diagnose.rules.program.queries import how_program_ends, unwatched
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.report import (

@@ -6,9 +6,9 @@ import os
 
 from ortdoctor.collect.program.observed import ORT_FILE
 from ortdoctor.diagnose.rules.program.queries import local
+from ortdoctor.facts.feeds import input_misfits
 from ortdoctor.facts.queries import is_fault
 from ortdoctor.facts.snapshot.program import (
-    ProgramError,
     ProgramFacts,
     WatchedProcess,
     WatchedSession,
@@ -43,29 +43,7 @@ def _session_that_raised(program: ProgramFacts, process: WatchedProcess) -> Watc
             is_cleared = is_cleared and not error.fatal
         else:
             is_misbound = bool(session.bindings) and not local(session.registered)
-            is_cleared = session.ran or is_misbound or _plainly_misfits(error)
+            is_cleared = session.ran or is_misbound or bool(input_misfits(error))
         if not is_cleared and session.model and os.path.isfile(session.model):
             return session
     return None
-
-
-def _plainly_misfits(error: ProgramError) -> bool:
-    """Whether the names, types or shapes that were fed are not those that the model declares."""
-    if error.feed is None or error.declared is None:
-        return False
-    declared = {each.name: each for each in error.declared}
-    needed = {each.name for each in error.declared if not each.is_optional}
-    if not needed <= {each.name for each in error.feed} <= set(declared):
-        return True
-    for given in error.feed:
-        wanted = declared[given.name]
-        if given.shape is None:
-            continue
-        if given.type not in ("list", wanted.type):
-            return True
-        if wanted.shape is None:
-            continue
-        sizes = zip(given.shape, wanted.shape, strict=False)
-        if len(given.shape) != len(wanted.shape) or any(b.isdigit() and a != b for a, b in sizes):
-            return True
-    return False

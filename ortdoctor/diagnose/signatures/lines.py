@@ -14,9 +14,14 @@ ORT_ERROR = re.compile(r"\[ONNXRuntimeError\] : \d+ : |\[[EF]:onnxruntime[:,]")
 _ORT_FRAME = re.compile(r'\s*File "([^"]*[\\/])?onnxruntime[\\/][^"]*", line \d+')
 
 
-def matching_lines(text: str) -> tuple[str, ...]:
-    """In their order, without repeats. All other lines may hold the program's own data."""
-    matched = {hit.line for symptom in symptoms_in([text]) for hit in symptom.hits}
+def matching_lines(text: str, *, from_ort: bool = False) -> tuple[str, ...]:
+    """In their order, without repeats. All other lines may hold the program's own data.
+
+    `from_ort` says that the program used ORT where its sessions were not seen. A native program
+    prints ORT's errors without ORT's name, so everyday words then count too.
+    """
+    symptoms = symptoms_in([text], from_ort=from_ort)
+    matched = {hit.line for symptom in symptoms if not symptom.is_death for hit in symptom.hits}
     kept: dict[str, None] = {}
     frame = None
     for number, line in enumerate(text.split("\n"), 1):
