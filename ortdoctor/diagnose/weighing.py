@@ -20,6 +20,7 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.runs import ProviderRun
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.errors import own_failure
+from ortdoctor.support.paths import base_name
 
 _SEVERITIES = ("error", "warning", "note")
 
@@ -146,13 +147,18 @@ def _applies(finding: Finding, snapshot: Snapshot) -> bool:
 
 def _superseded(finding: Finding, found: Sequence[tuple[Rule, Finding]]) -> bool:
     return any(
-        finding.code in rule.supersedes
+        (finding.code in rule.supersedes or _restated(finding, rule, other))
         and other is not finding
         and other.provider in (None, finding.provider)
         and other.subject in ("program", finding.subject)
         and _SEVERITIES.index(other.severity) <= _SEVERITIES.index(finding.severity)
         for rule, other in found
     )
+
+
+def _restated(finding: Finding, rule: Rule, other: Finding) -> bool:
+    names = set(map(base_name, finding.about))
+    return finding.code in rule.restates and not names.isdisjoint(map(base_name, other.about))
 
 
 def _observed_wins(finding: Finding, snapshot: Snapshot) -> Finding:

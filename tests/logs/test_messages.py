@@ -82,10 +82,14 @@ LOGS = {
         "Aborted (core dumped)",
         [NOT_FOUND],
     ),
+    "sandbox": ("CUDA failure 304: OS call failed", ["driver-fails"]),
+    "mps": ("CUDA failure 805: MPS client failed to connect", ["driver-fails"]),
     "cpuinfo": (
-        "Error in cpuinfo: failed to parse the list of possible processors in /sys/devices",
+        "Error in cpuinfo: failed to parse the list of possible processors in /sys/devices\n"
+        "  what():  Attempt to use DefaultLogger but none has been registered.",
         ["cpu-info-missing"],
     ),
+    "cpuinfo-survived": ("Error in cpuinfo: failed to parse the list of possible processors", []),
     "not-created": (NOT_CREATED, ["silent-fallback"]),
     "library-then-crash": (f"{LOAD}libcudnn.so.9: {NO_FILE}\nexit code 139", [NOT_FOUND, SEGFAULT]),
     "someone-else's-library": (f"ImportError: libGL.so.1: {NO_FILE}", []),

@@ -50,7 +50,7 @@ def ran(exit_code=1, purpose=(), **fields):
             Uncaught("AttributeError: module 'sympy' has no attribute 'x'", TOOL),
             "unexplained-error",
         ),
-        (Uncaught(OLD_ONNX), "unexplained-error"),
+        (Uncaught(OLD_ONNX), "dependency-mismatch"),
         (Uncaught("Fail: Failed to allocate memory for requested buffer"), "out-of-memory"),
     ],
 )

@@ -78,10 +78,14 @@ class Rule:
     # Codes that name only a symptom of this rule's findings. For the same provider and subject
     # they are dropped, since one cause is one finding.
     supersedes: tuple[str, ...] = ()
+    # The same, but only for a finding that is about one of the same files or packages.
+    restates: tuple[str, ...] = ()
     # Its findings stand only where no other error explains the same failures.
     last_resort: bool = False
 
 
-def rule(*, supersedes: tuple[str, ...] = (), last_resort: bool = False) -> Callable[[Check], Rule]:
+def rule(
+    *, supersedes: tuple[str, ...] = (), restates: tuple[str, ...] = (), last_resort: bool = False
+) -> Callable[[Check], Rule]:
     """Declares a rule. Every `Rule` and `Code` in a module of this package is found by itself."""
-    return lambda check: Rule(check, supersedes, last_resort)
+    return lambda check: Rule(check, supersedes, restates, last_resort)

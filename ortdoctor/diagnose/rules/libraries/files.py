@@ -58,7 +58,7 @@ FILE_UNREADABLE = Code(
 _SHOWN = 4
 
 
-@rule(supersedes=("provider-files-misplaced", "provider-not-in-build"))
+@rule(supersedes=("provider-not-in-build",), restates=("provider-files-misplaced",))
 def package_files_damaged(snapshot: Snapshot) -> Iterator[Finding]:
     """With rivals in one folder, only the winner's files are expected to be whole."""
     rivals = owners(snapshot)

@@ -18,7 +18,7 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.words import listed
 
 
-@rule(supersedes=("symbol-version-missing", "library-missing"))
+@rule(supersedes=("library-missing",), restates=("symbol-version-missing",))
 def renamed_across_majors(snapshot: Snapshot) -> Iterator[Finding]:
     for closure in closures_that_matter(snapshot):
         posing = {link.name: real for link in closure.links if (real := _real_name(closure, link))}

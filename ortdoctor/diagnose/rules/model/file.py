@@ -75,7 +75,9 @@ def _external(name: str, file: ExternalFile) -> Iterator[tuple[str, str]]:
 
 def _files_at_fault(model: ModelFacts) -> list[str]:
     """The files of weights that ORT cannot read, and then the model that they belong to."""
-    refusals = " ".join(x.outcome.said for x in model.runs if re.search(ESCAPES, x.outcome.said))
+    refusals = " ".join(
+        x.outcome.said for x in model.runs if re.search(ESCAPES.pattern, x.outcome.said)
+    )
     broken = [x for x in model.external if any(_external("", x)) or f'"{x.location}"' in refusals]
     return [*(f"{folder_of(model.path)}/{file.location}" for file in broken), model.path]
 

@@ -53,7 +53,6 @@ def crash_finding(snapshot: Snapshot, failure: Failure) -> Finding | None:
         return CRASH_IN_APPLICATION.finding(
             summary,
             confidence="suspected",
-            about=[crash.module],
             evidence=evidence,
             fixes=[Fix("look at the program, its binding and its model, rather than the install")],
             severity="warning" if is_elsewhere else "error",
@@ -62,7 +61,6 @@ def crash_finding(snapshot: Snapshot, failure: Failure) -> Finding | None:
     return UNEXPLAINED_CRASH.finding(
         f"the program dies with {death(crash)}, and no rule knows why",
         confidence="observed",
-        about=[crash.module],
         evidence=evidence,
         subject="program",
     )

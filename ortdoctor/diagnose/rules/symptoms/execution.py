@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.facts.catalog import providers
@@ -50,6 +50,7 @@ def fallback_finding(snapshot: Snapshot, run: ProviderRun) -> Finding:
     return SILENT_FALLBACK.finding(
         f"{providers.title(run.provider)} was asked for, and nothing ran on it",
         confidence="observed",
+        about=cured_by(snapshot, run.provider, without_provider_options(snapshot, run)),
         provider=run.provider,
         evidence=[how, *quoted(run, _COMPLAINT, most=2)],
         fixes=without_provider_options(snapshot, run),
@@ -85,6 +86,14 @@ def without_provider_options(snapshot: Snapshot, run: ProviderRun) -> Iterator[F
             f"leave out the provider option {key}={value}",
             change=Change(provider_options={key: None}),
         )
+
+
+def cured_by(snapshot: Snapshot, provider: str, fixes: Iterable[Fix]) -> Iterator[str]:
+    """The options and variables without which the canaries were seen to pass."""
+    for fix in fixes:
+        trial = snapshot.trial_of(provider, fix.change) if fix.change else None
+        if trial and trial.run and trial.run.status == "works":
+            yield from (*trial.change.provider_options, *trial.change.environment)
 
 
 def _how_wrong(canary: CanaryResult) -> str:

@@ -76,6 +76,7 @@ def option_breaks_canaries(snapshot: Snapshot) -> Iterator[Finding]:
         yield OPTION_CAUSES_FAILURE.finding(
             f"with {options}, the canaries fail on {providers.title(run.provider)}",
             confidence="observed",
+            about=[*change.options, *change.provider_options],
             provider=run.provider,
             evidence=[*how_it_ends(run), *quoted(run)],
             fixes=[Fix(f"leave out {options}", change=change)],

@@ -8,7 +8,7 @@ from ortdoctor.diagnose.rules.base import Code, Layer
 from ortdoctor.diagnose.rules.common.phrases import crash_stack
 from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.common.shell import variable_fix
-from ortdoctor.diagnose.rules.symptoms.execution import without_provider_options
+from ortdoctor.diagnose.rules.symptoms.execution import cured_by, without_provider_options
 from ortdoctor.diagnose.signatures.runtime import NO_MEMORY
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.quotes import quoted
@@ -105,7 +105,7 @@ def probe_finding(snapshot: Snapshot, run: ProviderRun, provider: str | None) ->
     return code.finding(
         summary,
         confidence="observed",
-        about=[child.crash.module if child.crash else None],
+        about=cured_by(snapshot, run.provider, fixes),
         provider=provider,
         evidence=evidence,
         fixes=fixes,
