@@ -28,6 +28,9 @@ def explains(finding: Finding, failure: Failure, snapshot: Snapshot) -> bool:
     if failure.source == "model":
         # The CPU's finding stands for every provider on which the model fails alike.
         return finding.subject == "model" and finding.provider in (None, CPU, failure.provider)
+    is_optional = finding.provider not in (None, failure.provider, *snapshot.required)
+    if finding.subject == "install" and is_optional:
+        return False  # nothing shows that the program wanted that provider
     if failure.ending == "fallback":
         is_own = finding.subject == "program" or _stops_probe(finding, snapshot)
         return is_own and finding.provider == failure.provider

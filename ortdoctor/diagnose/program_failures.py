@@ -16,6 +16,7 @@ from ortdoctor.diagnose.rules.program.queries import (
     stops_program,
     unwatched,
 )
+from ortdoctor.diagnose.signatures.symptom import Symptom
 from ortdoctor.facts.failure import Failure, Outcome
 from ortdoctor.facts.queries import is_fault
 from ortdoctor.facts.snapshot.program import ProgramFacts
@@ -77,11 +78,7 @@ def _printed(program: ProgramFacts, recorded: list[Failure]) -> Iterator[Failure
     known = {each.summary for failure in recorded for each in symptoms_of(failure.text)}
     symptoms = symptoms_of("\n".join(lines))
     for number, symptom in enumerate(symptoms):
-        first, last = symptom.hits[0].line, symptom.hits[-1].line
-        # The line before may be the frame of a traceback, which shows whose error it is.
-        text = "\n".join(lines[first - 1 : last])
-        if first > 1 and lines[first - 2].lstrip().startswith("File "):
-            text = f"{lines[first - 2]}\n{text}"
+        text = _lines_showing(symptom, lines)
         is_orts = symptom.provider or re.search(NAMES_ORT, text, re.IGNORECASE)
         if symptom.summary in known or not (is_orts or is_only_source):
             continue
@@ -105,6 +102,18 @@ def _printed(program: ProgramFacts, recorded: list[Failure]) -> Iterator[Failure
         if errors:
             stops = fails_by_itself(program)
             yield Failure("output:other", "program", "printed", text=errors[-1], stops=stops)
+
+
+def _lines_showing(symptom: Symptom, lines: tuple[str, ...]) -> str:
+    """Its own lines, and as many before them as it takes to show whose error it is."""
+    from ortdoctor.diagnose.signatures.reading import symptoms_of
+
+    first, last = symptom.hits[0].line - 1, symptom.hits[-1].last_line
+    for start in range(first, -1, -1):
+        text = "\n".join(lines[start:last])
+        if any(each.summary == symptom.summary for each in symptoms_of(text)):
+            return text
+    return "\n".join(lines)
 
 
 def _crashes(program: ProgramFacts) -> Iterator[Failure]:

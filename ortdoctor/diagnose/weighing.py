@@ -204,11 +204,9 @@ def _with_cause(finding: Finding, findings: Sequence[Finding]) -> Finding:
 
 def _weighed(finding: Finding, failed: Sequence[Failure], snapshot: Snapshot) -> Finding:
     optional = finding.subject == "install" and finding.provider not in (None, *snapshot.required)
-    # No flag makes a note of what the user's own program died of.
-    is_fatal = any(
-        failure.id in finding.explains and failure.source == "program" and failure.ending == "crash"
-        for failure in failed
-    )
+    # No flag makes a note of what stopped the user's own program.
+    own = [each for each in failed if each.id in finding.explains and each.pid is not None]
+    is_fatal = any(each.ending in ("crash", "error") for each in own)
     if optional or (_is_waved_through(finding, snapshot) and not is_fatal):
         finding = replace(finding, severity="note")
     return replace(finding, waived=finding.code in snapshot.request.ignore)

@@ -122,7 +122,8 @@ def assert_knows_what_explain_knows(report, text):
     """It names one of the same causes, says that the facts rule them out, or saw another."""
     for group in diagnose_log([text + "\n"]):
         causes = {finding.code for finding in group}
-        if causes & NO_CAUSE or group[0].severity == "warning":
+        is_anyones = "does not mention ORT" in group[0].evidence[-1]
+        if causes & NO_CAUSE or group[0].severity == "warning" or is_anyones:
             continue
         assert any(
             finding.code in causes
@@ -164,5 +165,7 @@ def test_what_explain_reads_in_a_log_is_read_from_every_other_source(name, sourc
         causes = {finding.code for finding in group}
         if not symptoms_of(text) or group[0].severity == "warning":
             continue  # how a process died is known from facts, and not from words
+        if source == "probe" and causes == {"silent-fallback"}:
+            continue  # and so is whether a probe fell back
         cleared = any("the facts rule out" in line for each in findings for line in each.evidence)
         assert cleared or causes & {finding.code for finding in findings}, findings

@@ -21,7 +21,8 @@ def matching_lines(text: str, *, from_ort: bool = False) -> tuple[str, ...]:
     prints ORT's errors without ORT's name, so everyday words then count too.
     """
     symptoms = symptoms_in([text], from_ort=from_ort)
-    matched = {hit.line for symptom in symptoms if not symptom.is_death for hit in symptom.hits}
+    hits = [hit for symptom in symptoms if not symptom.is_death for hit in symptom.hits]
+    matched = {number for hit in hits for number in range(hit.line, hit.last_line + 1)}
     kept: dict[str, None] = {}
     frame = None
     for number, line in enumerate(text.split("\n"), 1):

@@ -9,9 +9,16 @@ from ortdoctor.diagnose.signatures.symptom import (
 BAD_INPUT = signature(
     r"Unexpected input data type|Invalid rank for input|Got invalid dimensions for input"
     r"|Invalid (?:Feed )?Input Name|Invalid input name|are missing from input feed"
-    r"|Model requires \d+ inputs|Missing Input:",
+    r"|Model requires \d+ inputs",
     "ORT refuses the inputs that it was given",
     "input-mismatch",
+    RUN,
+)
+# A kernel says this of any input that it lacks, even one that the model itself should supply.
+MISSING_INPUT = signature(
+    r"Missing Input:",
+    "a node does not get one of its inputs",
+    "input-mismatch model-node-fails",
     RUN,
 )
 NO_LOCALE = signature(

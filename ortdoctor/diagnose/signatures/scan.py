@@ -41,6 +41,7 @@ class Hit:
     groups: tuple[str, ...]
     before: str
     after: str
+    last_line: int = 0
 
 
 Hits = Mapping[str, list[Hit]]
@@ -132,6 +133,7 @@ class _Window:
             match.groups(""),
             self.squeezed[max(0, start - _CONTEXT) : start],
             self.squeezed[end : end + _CONTEXT],
+            self.first_line + last,
         )
 
     @cached_property

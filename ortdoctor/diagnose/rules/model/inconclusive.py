@@ -17,6 +17,8 @@ _ORTS_OWN_DOMAINS = re.compile(r"ai\.onnx(\.ml)?|com\.microsoft(\.nchwc|\.experi
 def may_be_inputs(model: ModelFacts, blame: Blame) -> bool:
     """Whether the inputs were generated, and others might not make it fail."""
     outcome, culprit = blame.run.outcome, blame.culprit
+    if blame.seen_in_program:
+        return False
     if not model.feeds or model.inputs_file or outcome.stage != "run":
         return False
     if blame.without_options or blame.level or any(map(_mends_graph, blame.repairs)):

@@ -10,7 +10,13 @@ from typing import Literal
 from ortdoctor.diagnose.rules.model.file import is_unreadable
 from ortdoctor.diagnose.rules.model.nodes import Culprit, NodeSearch
 from ortdoctor.diagnose.rules.model.repairs import proposals
-from ortdoctor.diagnose.rules.model.trials import WHOLE, ModelTrials, same_failure, with_model
+from ortdoctor.diagnose.rules.model.trials import (
+    WHOLE,
+    ModelTrials,
+    program_fails_alike,
+    same_failure,
+    with_model,
+)
 from ortdoctor.diagnose.search import Experiment, Untried, smallest_set
 from ortdoctor.facts.catalog.optimizers import OLD_TRANSFORMERS, REWRITE_RULES
 from ortdoctor.facts.catalog.session_options import optimization_level
@@ -38,6 +44,7 @@ class Blame:
 
     run: ModelRun
     is_flaky: bool = False
+    seen_in_program: bool = False  # a watched program met the same error, with its own inputs
     too_new: tuple[str, int, int] | None = None  # what is, its version, and ORT's highest
     without_options: Change | None = None  # the fewest of the user's to leave out
     level: Change | None = None  # the highest that works
@@ -63,7 +70,7 @@ def blames(snapshot: Snapshot) -> Iterator[Blame]:
         failures = [*others, cpu]
     for number, run in enumerate(failures):
         trials = ModelTrials(snapshot, run)
-        blame = Blame(run, trials.is_flaky)
+        blame = Blame(run, trials.is_flaky, program_fails_alike(snapshot, run.outcome))
         try:
             if _search(snapshot, model, trials, blame) and model.shrink_to and number == 0:
                 _shrink(model, trials, blame)

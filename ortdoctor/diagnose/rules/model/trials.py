@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from ortdoctor.diagnose.rules.program.queries import session_of
 from ortdoctor.diagnose.search import Untried
 from ortdoctor.facts.queries import has_failed, has_passed
 from ortdoctor.facts.report import Fix, Tried
@@ -41,8 +42,25 @@ def _kind(run: ProviderRun) -> str:
         return run.status
     if run.raised is None:
         return f"exit {run.child.exit_code}"
+    return _gist(run.raised.message)
+
+
+def program_fails_alike(snapshot: Snapshot, run: ProviderRun) -> bool:
+    """Whether a watched program got the same error from the same model."""
+    program, model = snapshot.program, snapshot.model
+    if program is None or model is None or run.raised is None:
+        return False
+    for error in program.errors:
+        session = session_of(program, error)
+        is_same = _gist(error.text.partition(": ")[2]) == _gist(run.raised.message)
+        if is_same and session and session.model == model.path:
+            return True
+    return False
+
+
+def _gist(message: str) -> str:
     # Names, numbers and paths change when a graph is cut or opened.
-    message = _PREAMBLE.sub("", run.raised.message).strip().partition("\n")[0]
+    message = _PREAMBLE.sub("", message).strip().partition("\n")[0]
     return re.sub(r"'[^']*'|\([^()]*\)|[\d\s]", "", message)
 
 
