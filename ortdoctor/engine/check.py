@@ -15,14 +15,18 @@ from ortdoctor.support.deadline import Deadline
 from ortdoctor.support.pool import Pool
 
 if TYPE_CHECKING:
+    from ortdoctor.facts.snapshot.program import ProgramFacts
     from ortdoctor.facts.snapshot.root import Snapshot
 
 MOST_PROBES_AT_ONCE = 4
 
 
 def take_snapshot(
-    settings: Settings, progress: Callable[[str], None] = lambda message: None
+    settings: Settings,
+    progress: Callable[[str], None] = lambda message: None,
+    program: ProgramFacts | None = None,
 ) -> Snapshot:
+    """`program` is what was seen of the user's own program, which the searches then read too."""
     deadline = Deadline(settings.deadline)
     with (
         contextlib.closing(open_target(settings)) as target,
@@ -34,7 +38,7 @@ def take_snapshot(
             cpu = pool.submit(run_provider, inspection, CPU, ())
             from ortdoctor.engine.stages import inspect
 
-            return target.without_temporary_paths(inspect(inspection, cpu, pool))
+            return target.without_temporary_paths(inspect(inspection, cpu, pool, program))
         except BaseException:
             deadline.cancel()  # or leaving the pool would wait for every child
             raise

@@ -10,11 +10,14 @@ from ortdoctor.collect.observe import PendingRun, describe, guarded, observe
 from ortdoctor.diagnose.registry import all_rules
 from ortdoctor.diagnose.weighing import apply_rules
 from ortdoctor.engine.trials import run_trials
+from ortdoctor.facts.snapshot.program import ProgramFacts
 from ortdoctor.facts.snapshot.root import Snapshot
 
 
-def inspect(inspection: Inspection, cpu: PendingRun, pool: Executor) -> Snapshot:
-    snapshot = describe(inspection, cpu)
+def inspect(
+    inspection: Inspection, cpu: PendingRun, pool: Executor, program: ProgramFacts | None
+) -> Snapshot:
+    snapshot = replace(describe(inspection, cpu), program=program)
     if inspection.settings.model:
         inspection.progress("reading the model")
         snapshot = guarded("the model", snapshot, lambda s: _with_model(inspection, s))
@@ -50,6 +53,8 @@ def _with_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
 def _is_unconfirmed(snapshot: Snapshot) -> bool:
     """Whether a required provider ended in a way that damaged files could explain."""
     return any(
-        failure.provider in (None, *snapshot.required) and failure.ending != "fallback"
+        failure.source == "probe"
+        and failure.provider in (None, *snapshot.required)
+        and failure.ending != "fallback"
         for failure in apply_rules(snapshot).unconfirmed
     )

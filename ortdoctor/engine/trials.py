@@ -74,6 +74,7 @@ def _run_trial(inspection: Inspection, snapshot: Snapshot, experiment: Experimen
         request=replace(snapshot.request, require=(provider,)),
         environment=variables.recorded(environment),
         runs=(run,),
+        program=None,
     )
     scene = reconciled(inspection.target.files, linked(inspection, scene, change))
     gpu = None

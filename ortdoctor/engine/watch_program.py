@@ -65,8 +65,8 @@ def watch(
         elif deadline.passed:
             snapshot = _unprobed(settings, program, "the deadline passed")
         else:
-            snapshot = _probed(wanted, deadline, progress)
-            if why := _out_of_reach(replace(snapshot, program=program)):
+            snapshot = _probed(wanted, program, deadline, progress)
+            if why := _out_of_reach(snapshot):
                 snapshot = _unprobed(settings, program, why)
     except InputError as error:
         snapshot = _unprobed(settings, program, str(error))
@@ -123,15 +123,17 @@ def _run_once(
     return observed, notes
 
 
-def _probed(settings: Settings, deadline: Deadline, progress: Callable[[str], None]) -> Snapshot:
+def _probed(
+    settings: Settings, program: ProgramFacts, deadline: Deadline, progress: Callable[[str], None]
+) -> Snapshot:
     """A model that cannot be tried does not cost the check of the install."""
     timed = replace(settings, deadline=settings.deadline and deadline.remaining)
     try:
-        return take_snapshot(timed, progress)
+        return take_snapshot(timed, progress, program)
     except InputError as error:
         if settings.model is None:
             raise
-        snapshot = _probed(replace(settings, model=None), deadline, progress)
+        snapshot = _probed(replace(settings, model=None), program, deadline, progress)
         return snapshot.with_gap(Gap("the model", str(error), required=True))
 
 
