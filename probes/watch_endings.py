@@ -17,7 +17,7 @@ from .watch_errors import (
     packages,
     raised_by_ort,
 )
-from .watch_notes import guarded, note, write_tallies
+from .watch_notes import guarded, note, write_last_notes
 
 _LONGEST_CHAIN = 20
 _LACKS_NAME = re.compile(r"(partially initialized )?module 'onnxruntime[.']")
@@ -68,7 +68,7 @@ def _at_exit() -> None:
     _exit_has_begun = True
     if not hasattr(sys, "ps1"):  # at a prompt, the last error ended nothing
         _note_ending(getattr(sys, "last_value", None), True)
-    write_tallies()
+    write_last_notes()
 
 
 def _note_ending(last: BaseException | None, is_fatal: bool) -> None:

@@ -9,6 +9,7 @@ import os
 import sys
 
 from .watch_notes import guarded, hold_files, note
+from .watch_request import PRELOADS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -98,6 +99,7 @@ class ImportHook:
             added_folder=None if folder in self._first_path else folder,
             variables=self._variables,
             folder=self._folder,
+            preload=[module for module in PRELOADS if module in sys.modules],
         )
 
 

@@ -7,6 +7,7 @@ nothing if a note cannot be written. To cut a file needs neither space nor a fre
 from __future__ import annotations
 
 import os
+import sys
 import time
 
 TYPE_CHECKING = False
@@ -37,6 +38,8 @@ def hold_files() -> None:
 
 
 def note(event: str, **fields: object) -> None:
+    if sys.platform != "win32" and _held and os.geteuid() != 0:
+        fields["gave_up_root"] = True
     line = ascii({"event": event, "pid": os.getpid(), **fields})
     if event in ("incomplete", "lacks-version", "custom-ops"):  # a loop may repeat these
         if line in _said:
@@ -81,9 +84,11 @@ class Tally:
             note("count", what=self._what, key=self.key, count=self._count)
 
 
-def write_tallies() -> None:
+def write_last_notes() -> None:
     for tally in _tallies:
         tally.write()
+    if _held:  # this tells that the notes stayed within reach
+        note("python")
 
 
 def _append(data: bytes) -> bool:

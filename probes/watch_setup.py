@@ -7,6 +7,7 @@ import sys
 from typing import Any, Mapping
 
 from .watch_notes import note
+from .watch_request import PRELOADS
 
 # The attributes of SessionOptions that --option can set, so that a probe can repeat them.
 ATTRIBUTES = (
@@ -18,6 +19,7 @@ _SECRET_WORDS = ("key", "token", "secret", "password", "auth", "uri")
 # Importing these loads libraries that a provider then gets in place of those it would find.
 _LOAD_LIBRARIES = ("torch", "openvino")
 _last_surroundings: object = None
+_called: list[str] = []
 
 
 def attributes_of(options: Any) -> dict[str, str]:
@@ -53,10 +55,17 @@ def note_surroundings() -> None:
         for name, value in os.environ.items()
         if name == "PATH" or name.startswith("CUDA_") or name.endswith("_VISIBLE_DEVICES")
     }
-    preload = [module for module in _LOAD_LIBRARIES if module in sys.modules]
+    preload = [module for module in (*_LOAD_LIBRARIES, *PRELOADS) if module in sys.modules]
+    preload += _called
     if _last_surroundings != (os.getpid(), variables, preload):
         _last_surroundings = os.getpid(), variables, preload
         note("setup", variables=variables, preload=preload)
+
+
+def note_preload_dlls(*_: Any, **__: Any) -> None:
+    if not _called:
+        _called.append("ort")
+        note("preload-dlls")
 
 
 def model_of(session: Any) -> dict[str, Any]:

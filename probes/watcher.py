@@ -19,6 +19,7 @@ from .watch_setup import (
     asked_providers,
     attributes_of,
     model_of,
+    note_preload_dlls,
     note_surroundings,
     without_secrets,
 )
@@ -176,7 +177,7 @@ def watch(ort: Any) -> None:
     observe(ort.SessionOptions, "add_provider", watcher.add_provider)
     observe(ort.SessionOptions, "add_provider_for_devices", watcher.add_provider)
     observe(ort.SessionOptions, "register_custom_ops_library", _register_custom_ops)
-    observe(ort, "preload_dlls", lambda *_, **__: note("setup", variables={}, preload=["ort"]))
+    observe(ort, "preload_dlls", note_preload_dlls)
     atexit.register(guarded, watcher.check_affinity)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: guarded(watcher.forked))

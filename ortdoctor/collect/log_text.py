@@ -44,10 +44,10 @@ def pieces(path: str) -> Iterator[str]:
                 pending += text
                 cut = pending.rfind("\n") + 1 or (len(pending) if len(pending) > PIECE else 0)
                 if cut:
-                    yield _clean(pending[:cut])
+                    yield clean(pending[:cut])
                     pending = pending[cut:]
             if pending:
-                yield _clean(pending)
+                yield clean(pending)
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror}") from None
 
@@ -83,7 +83,7 @@ def _decoded(stream: BinaryIO, name: str) -> Iterator[str]:
     yield decoder.decode(b"", final=True)
 
 
-def _clean(text: str) -> str:
+def clean(text: str) -> str:
     for unwanted in _DROPPED:
         text = text.replace(unwanted, "")
     for fancy, simple in _TYPOGRAPHY.items():

@@ -48,9 +48,11 @@ def probe_settings(
         request = _request(settings.request, program, process)
         if python:
             environment = _python_environment(environment, python)
-            request = replace(
-                request, preload=tuple(dict.fromkeys((*request.preload, *python.preload)))
+            # What the program was seen to leave out would give the probes another ORT than it had.
+            done = (
+                name for name in request.preload if name in python.preload or program.incomplete
             )
+            request = replace(request, preload=tuple(dict.fromkeys((*done, *python.preload))))
         wanted = replace(settings, target=target, environment=environment, request=request)
         return _with_model(wanted, suspect_session(program, process))
     return None

@@ -11,11 +11,13 @@ from dataclasses import replace
 from ortdoctor.collect import host, variables
 from ortdoctor.collect.native import TRY_RUN
 from ortdoctor.collect.program.describe import program_facts, watcher_gaps
+from ortdoctor.collect.program.error_output import error_output
 from ortdoctor.collect.program.notes import Notes, read_notes
 from ortdoctor.collect.program.observed import Observed
 from ortdoctor.collect.program.watcher_folder import watcher_folder, with_watcher, without_watcher
 from ortdoctor.diagnose.rules.program.queries import has_more_than_probe, obtained, why_unseen
 from ortdoctor.engine.check import take_snapshot
+from ortdoctor.engine.printed_lines import PrintedLines
 from ortdoctor.engine.probe_settings import probe_settings
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.settings import Settings
@@ -56,8 +58,10 @@ def watch(
     demanded = tuple(dict.fromkeys(map(_full_name, settings.request.require)))
     settings = replace(settings, request=replace(settings.request, require=demanded))
     deadline = Deadline(settings.deadline)
-    observed, notes = _run_once(settings, command, deadline, debug)
-    program = replace(program_facts(command[0], observed, notes), demanded=demanded)
+    observed, notes, printed = _run_once(settings, command, deadline, debug)
+    program = replace(
+        program_facts(command[0], observed, notes), demanded=demanded, printed=printed
+    )
     try:
         wanted = probe_settings(settings, program, observed, notes)
         if wanted is None:
@@ -66,6 +70,9 @@ def watch(
             snapshot = _unprobed(settings, program, "the deadline passed")
         else:
             snapshot = _probed(wanted, program, deadline, progress)
+            for name in settings.request.preload:
+                if name not in wanted.request.preload:
+                    snapshot = snapshot.with_gap(_not_preloaded(name))
             if why := _out_of_reach(snapshot):
                 snapshot = _unprobed(settings, program, why)
     except InputError as error:
@@ -73,7 +80,7 @@ def watch(
     except Exception as error:
         snapshot = _unprobed(settings, program, own_failure(error))
     unadvised = (replace(g, why=g.why.removesuffix(f"; {TRY_RUN}")) for g in snapshot.gaps)
-    gaps = (*unadvised, *observed.gaps, *watcher_gaps(program, notes))
+    gaps = (*unadvised, *observed.gaps, *watcher_gaps(program, observed, notes))
     return _with_doubts(_program_wins(replace(snapshot, program=program, gaps=gaps)))
 
 
@@ -96,6 +103,11 @@ def _out_of_reach(snapshot: Snapshot) -> str | None:
     return None
 
 
+def _not_preloaded(name: str) -> Gap:
+    deed = "call preload_dlls()" if name == "ort" else f"import {name}"
+    return Gap(f"--preload {name}", f"the program did not {deed} first, so the probes did not")
+
+
 def _full_name(name: str) -> str:
     """A misspelt provider is refused before the program runs, and not after."""
     from ortdoctor.collect.selection import unknown_provider
@@ -108,19 +120,25 @@ def _full_name(name: str) -> str:
 
 def _run_once(
     settings: Settings, command: Sequence[str], deadline: Deadline, debug: bool
-) -> tuple[Observed, Notes]:
-    with watcher_folder() as folder:
+) -> tuple[Observed, Notes, tuple[str, ...] | None]:
+    printed = PrintedLines()
+    request = settings.request
+    with watcher_folder([name for name in request.preload if name != "ort"]) as folder:
         environment = with_watcher(variables.target_environment(settings), folder)
+        output = error_output(printed.take)
+        streams = output.replacements if output else {}
         try:
-            observed = run_program(command, environment, deadline, debug, settings.request.require)
+            observed = run_program(command, environment, deadline, debug, request.require, streams)
         except OSError as error:
             raise CannotStart(command[0], error) from None
+        finally:
+            is_read = output is not None and output.finish(deadline)
         notes = read_notes(folder)
     for process in observed.processes:
         process.environment = process.environment and without_watcher(process.environment, folder)
     for python in notes.pythons.values():
         python.variables = without_watcher(python.variables, folder)
-    return observed, notes
+    return observed, notes, printed.lines() if is_read else None
 
 
 def _probed(

@@ -64,7 +64,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         errors=errors,
         version_lack=notes.version_lack and with_better_copy(notes.version_lack),
         stopped_by_deadline=observed.stopped_by_deadline,
-        incomplete=bool(notes.problems),
+        incomplete=bool(_losses(observed, notes)),
         coverage="exits" if unseen and observed.coverage == "loads" else observed.coverage,
     )
 
@@ -96,10 +96,30 @@ def _executable(process: SeenProcess, notes: Notes, is_watched: bool) -> str | N
     return process.executable or next(parents, None)
 
 
-def watcher_gaps(program: ProgramFacts, notes: Notes) -> Iterator[Gap]:
-    for problem in list(notes.problems)[:3]:
-        yield Gap("every session of the program", problem, required=True)
-    if any(process.uses_ort and not process.sessions_watched for process in program.processes):
+def _losses(observed: Observed, notes: Notes) -> list[str]:
+    losses = list(notes.problems)
+    if any(_is_cut_off(process, notes) for process in observed.processes):
+        losses.append("it gave up root and left the watcher behind; start the doctor as that user")
+    return losses
+
+
+def _is_cut_off(process: SeenProcess, notes: Notes) -> bool:
+    if not is_python(process.executable):
+        return False
+    if process.notes_access == "unseen":
+        may_use_ort = process.loads_ort or not process.forked
+        return may_use_ort and process.pid not in notes.wrote_without_root
+    return process.notes_access == "lost" and process.loads_ort
+
+
+def watcher_gaps(program: ProgramFacts, observed: Observed, notes: Notes) -> Iterator[Gap]:
+    for loss in _losses(observed, notes)[:3]:
+        yield Gap("every session of the program", loss, required=True)
+    is_unseen = any(each.uses_ort and not each.sessions_watched for each in program.processes)
+    if program.printed is None and (is_unseen or program.exit_code):
+        why = "a terminal is left as it is; to have it read, add `2>&1 | cat` to the command"
+        yield Gap("the program's error output", why if os.isatty(2) else "it could not be read")
+    if is_unseen:
         why = "they are seen only through ORT's Python package"
         if any(is_python(each.executable) for each in program.processes):
             why += ", in a Python 3.8 or newer that keeps PYTHONPATH and has none of -I, -E and -S"

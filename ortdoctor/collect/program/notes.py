@@ -34,6 +34,7 @@ class PythonProcess:
 @dataclass
 class Notes:
     watched: set[int] = field(default_factory=set)  # the processes in which the hook was set
+    wrote_without_root: set[int] = field(default_factory=set)
     pythons: dict[int, PythonProcess] = field(default_factory=dict)
     sessions: dict[str, WatchedSession] = field(default_factory=dict)
     refused_custom_ops: dict[str, str] = field(default_factory=dict)
@@ -65,10 +66,14 @@ def read_notes(folder: Path | None) -> Notes:
 def _apply(notes: Notes, note: dict[str, Any]) -> None:
     event, pid = note.pop("event"), note.pop("pid")
     notes.watched.add(pid)
+    if note.pop("gave_up_root", False):
+        notes.wrote_without_root.add(pid)
     if event == "incomplete":
         notes.problems[note["why"]] = None
     elif event == "import":
+        earlier = notes.pythons[pid].preload if pid in notes.pythons else []
         notes.pythons[pid] = PythonProcess(**note)
+        notes.pythons[pid].preload += earlier
     elif event == "custom-ops":
         notes.refused_custom_ops[note["path"]] = note["error"]
     elif event in ("error", "fatal", "recovered"):
@@ -83,6 +88,11 @@ def _apply(notes: Notes, note: dict[str, Any]) -> None:
         python = notes.pythons.get(pid) or list(notes.pythons.values())[-1]
         python.variables.update(note["variables"])
         python.preload += (module for module in note["preload"] if module not in python.preload)
+    elif event == "preload-dlls":
+        python = notes.pythons.get(pid) or list(notes.pythons.values())[-1]
+        # One that comes after a fallback counts only once another session follows it.
+        if not any(session.lost for session in notes.sessions.values() if session.pid == pid):
+            python.preload.append("ort")
     elif event == "session":
         key, asked = note.pop("session"), note.pop("asked")
         options = {name: given for name, given in asked.items() if given}

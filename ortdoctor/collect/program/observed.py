@@ -1,9 +1,9 @@
 """What a platform reports of the program that it ran.
 
-Each platform has a module with `run_program(command, environment, deadline, debug, required)`.
-It leaves the program our stdin, stdout and stderr, raises OSError if it cannot start, and ends it
-only if the deadline passes. `debug` allows ptrace, or on Windows the debug API. `required` are the
-providers on whose libraries the exit code depends.
+Each platform has a module with `run_program(command, environment, deadline, debug, required,
+streams)`. It leaves the program our descriptors but for those that `streams` replaces, raises
+OSError if it cannot start, and ends it only if the deadline passes. `debug` allows ptrace, or on
+Windows the debug API. `required` are the providers on whose libraries the exit code depends.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from ortdoctor.facts.snapshot.process import Crash
 from ortdoctor.facts.snapshot.program import Coverage
@@ -52,6 +53,8 @@ class SeenProcess:
     forked: bool = False  # it is a copy of its parent, and has executed no program of its own
     exit_code: int | None = None
     crash: Crash | None = None
+    # Once it has given up root: whether it still has the watcher's notes open.
+    notes_access: Literal["held", "lost", "unseen"] | None = None
 
     @property
     def loads_ort(self) -> bool:

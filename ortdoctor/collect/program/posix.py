@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
+from ortdoctor.collect.program.guardian import guarding
 from ortdoctor.collect.program.observed import Observed
 from ortdoctor.collect.program.sampler import Sampler
 from ortdoctor.collect.program.signals import Relay
@@ -104,6 +105,7 @@ def run_program(
     deadline: Deadline,
     debug: bool,
     required: Sequence[str],
+    streams: Mapping[int, int],
 ) -> Observed:
     debug = debug and not _gains_privileges(command[0], environment)
     gate, opener = os.pipe()
@@ -112,11 +114,11 @@ def run_program(
     pid = os.fork()  # subprocess cannot hold a child back until it is traced
     if pid == 0:
         os.close(opener)
-        _become(command, _as_we_got_it(environment), doctor, gate, reporter)
+        _become(command, _as_we_got_it(environment), streams, doctor, gate, reporter)
     os.close(gate)
     os.close(reporter)
     follower = _ProgramFollower(pid, debug, required)
-    with follower.relay.listening(), open(failure, "rb") as reasons:
+    with guarding(pid), follower.relay.listening(), open(failure, "rb") as reasons:
         follower.start()
         follower.ready.wait()
         os.close(opener)
@@ -137,9 +139,16 @@ def _located(name: str, environment: Mapping[str, str]) -> str | None:
 
 
 def _become(
-    command: Sequence[str], environment: Mapping[str, str], doctor: int, gate: int, reporter: int
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    streams: Mapping[int, int],
+    doctor: int,
+    gate: int,
+    reporter: int,
 ) -> NoReturn:
     try:
+        for number, replacement in streams.items():
+            os.dup2(replacement, number)
         for number in signal.SIGPIPE, signal.SIGXFSZ:  # Python ignores them
             signal.signal(number, signal.SIG_DFL)
         if sys.platform == "linux":

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 import threading
 from contextlib import suppress
 
 from ortdoctor.collect.program.observed import ORT_FILE, SeenProcess, anchored, is_python
+from ortdoctor.collect.program.watcher_folder import HELD_DESCRIPTORS, is_notes_file
 from ortdoctor.system.linux.process import procfs
 
 MOST_PROCESSES = 500
@@ -21,6 +23,7 @@ class Sampler:
     def __init__(self, root: int) -> None:
         self.processes = {root: SeenProcess(root)}
         self._root = root
+        self._is_root = sys.platform != "win32" and os.geteuid() == 0
         self._code_sizes: dict[int, bytes] = {}  # of the processes that are thought to be alive
         self._lock = threading.Lock()
 
@@ -32,10 +35,12 @@ class Sampler:
                 self._code_sizes.pop(thread, None)
                 return None
             pid, size = int(status[b"Tgid"]), status[b"VmLib"]
-            if self._code_sizes.get(pid) == size and not new_program:
-                return self.processes.get(pid)
-            self._code_sizes[pid] = size
             process = self.processes.setdefault(pid, SeenProcess(pid))
+            if self._is_root and status[b"Uid"].split()[-1] != b"0":
+                _check_notes_access(process, thread)
+            if self._code_sizes.get(pid) == size and not new_program:
+                return process
+            self._code_sizes[pid] = size
             _identify(process, thread, new_program)
             if mapped := _mapped_code(thread):  # or else it has just ended
                 process.libraries = {**(process.libraries or {}), **mapped}
@@ -67,6 +72,22 @@ class Sampler:
             ]
             if gone:
                 del self.processes[min(gone, key=lambda p: (bool(p.crash), p.loads_ort)).pid]
+
+
+def _check_notes_access(process: SeenProcess, thread: int) -> None:
+    """Another user cannot enter the watcher's folder, and needs the descriptor that it holds."""
+    for number in HELD_DESCRIPTORS:
+        try:
+            if is_notes_file(os.readlink(f"/proc/{thread}/fd/{number}")):
+                process.notes_access = "held"
+                return
+        except PermissionError:  # as in a container that lacks CAP_SYS_PTRACE
+            process.notes_access = "unseen"
+            return
+        except OSError:
+            continue
+    if b"VmLib" in procfs.status(thread):  # or else it has just ended
+        process.notes_access = "lost"
 
 
 def _mapped_code(thread: int) -> dict[str, None]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ortdoctor.system.children.sources import gather_sources
 
+HELD_DESCRIPTORS = range(250, 200, -1)  # where the watcher keeps its files open, under root
+_PREFIX = "ortdoctor-"
 _SPARE_BYTES = 512 << 10  # the watcher frees them for its notes if the disk fills
 _PACKAGE = "_ortdoctor_watcher"
 # Any Python may meet this, however old. Its last line runs the user's own sitecustomize; if there
@@ -28,22 +30,23 @@ import sitecustomize
 
 
 @contextmanager
-def watcher_folder() -> Iterator[Path | None]:
+def watcher_folder(preloads: Sequence[str]) -> Iterator[Path | None]:
     """None where no temporary folder can be written to."""
     try:
-        holder = tempfile.TemporaryDirectory(prefix="ortdoctor-", ignore_cleanup_errors=True)
+        holder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
     except OSError:
         yield None
         return
     with holder as name:
         folder = Path(name).absolute()
-        yield folder if _fill(folder) else None
+        yield folder if _fill(folder, preloads) else None
 
 
-def _fill(folder: Path) -> bool:
+def _fill(folder: Path, preloads: Sequence[str]) -> bool:
+    request = {"watch_request": f"PRELOADS = {tuple(preloads)!a}"}
     try:
         (folder / _PACKAGE).mkdir()
-        for module, source in {"__init__": "", **gather_sources(["watch_hook"], {})}.items():
+        for module, source in {"__init__": "", **gather_sources(["watch_hook"], request)}.items():
             (folder / _PACKAGE / f"{module}.py").write_text(source, encoding="utf-8")
         (folder / "notes").touch()
         (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE, encoding="utf-8")
@@ -53,6 +56,11 @@ def _fill(folder: Path) -> bool:
     with suppress(OSError), (folder / "spare").open("ab") as spare:
         spare.write(os.urandom(_SPARE_BYTES))  # a file system may compress zeros away
     return True
+
+
+def is_notes_file(path: str) -> bool:
+    folder, name = os.path.split(path)
+    return name == "notes" and os.path.basename(folder).startswith(_PREFIX)
 
 
 def with_watcher(environment: Mapping[str, str], folder: Path | None) -> dict[str, str]:

@@ -36,13 +36,22 @@ def run_program(
     deadline: Deadline,
     debug: bool,
     required: Sequence[str],
+    streams: Mapping[int, int],
 ) -> Observed:
     """The debug API reports every DLL, whatever is `required`."""
     program = _find(command[0], environment)
     debugger = Debugger(with_environments=True) if debug else None
     with job_object(disposable=False) as job, _keys_left_to_the_program():
         words = _command_line(program, command[1:])
-        child = Child(words, environment, debugger=debugger, job=job, close_fds=False)
+        child = Child(
+            words,
+            environment,
+            debugger=debugger,
+            job=job,
+            close_fds=False,
+            stdout=streams.get(1),
+            stderr=streams.get(2),
+        )
         try:
             code = None
             while code is None and not deadline.passed:
