@@ -128,16 +128,19 @@ class BindingWatcher:
     def _value_shortcut(self, way: str, original: Any, watched: Any) -> Any:
         is_new = self._is_new
 
+        def method_for(binding: Any, name: str, ortvalue: Any) -> Any:
+            device = ortvalue._ortvalue.device_name()
+            if device == "Cpu":
+                ortvalue._ortdoctor_on_cpu = True
+                return original
+            return watched if is_new(binding, name, way, device.lower(), True) else original
+
         def shortcut(self: Any, name: str, ortvalue: Any) -> Any:
             method = original
             try:
                 # Asking for the device is slow, and only a value on the CPU keeps its array.
                 if ortvalue._numpy_obj is None and not ortvalue._ortdoctor_on_cpu:
-                    device = ortvalue._ortvalue.device_name()
-                    if device == "Cpu":
-                        ortvalue._ortdoctor_on_cpu = True
-                    elif is_new(self, name, way, device.lower(), True):
-                        method = watched
+                    method = method_for(self, name, ortvalue)
             except Exception:  # it is no tensor, or ORT is about to refuse it
                 pass
             return method(self, name, ortvalue)

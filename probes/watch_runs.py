@@ -16,54 +16,71 @@ _METHODS = (
 _MOST_INPUTS = 200
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "string": "str"}
 
-Failed = Callable[[Any, BaseException, Any], object]
+
+class RunWatcher:
+    def __init__(
+        self, ran: Callable[[Any], None], failed: Callable[[Any, BaseException, Any], object]
+    ) -> None:
+        """`ran` is called at a session's first success. `failed` is given the feed."""
+        self._ran, self._failed = ran, failed
+        self._unrun: set[int] = set()  # the ids of sessions
+        self.awaits_any = False  # testing this is faster than testing the set
+
+    def wrap(self, session_class: Any) -> None:
+        for name in _METHODS:
+            owner = next((each for each in session_class.__mro__ if name in vars(each)), None)
+            if owner:
+                setattr(owner, name, _wrapped(vars(owner)[name], self))
+
+    def add(self, identity: int) -> None:
+        self._unrun.add(identity)
+        self.awaits_any = True
+
+    def forget(self, identity: int) -> None:
+        self._unrun.discard(identity)
+        # In this order, a session that another thread adds meanwhile is not missed.
+        self.awaits_any = False
+        if self._unrun:
+            self.awaits_any = True
+
+    def succeeded(self, session: Any, result: Any) -> Any:
+        if id(session) in self._unrun:
+            self.forget(id(session))
+            guarded(self._ran, session)
+        return result
+
+    def failed(self, session: Any, error: BaseException, feed: Any) -> object:
+        return guarded(self._failed, session, hide_frame(error), feed)
 
 
-def wrap_runs(
-    session_class: Any, unrun: set[int], ran: Callable[[Any], None], failed: Failed
-) -> None:
-    """`ran` is called for a session whose id is in `unrun`. `failed` is given the feed."""
-    for name in _METHODS:
-        owner = next((each for each in session_class.__mro__ if name in vars(each)), None)
-        if owner:
-            setattr(owner, name, _wrapped(vars(owner)[name], unrun, ran, failed))
-
-
-def _wrapped(original: Any, unrun: set[int], ran: Callable[[Any], None], failed: Failed) -> Any:
+def _wrapped(original: Any, runs: RunWatcher) -> Any:
     def run(self: Any, output_names: Any, input_feed: Any, run_options: Any = None) -> Any:
         try:
-            if not unrun or id(self) not in unrun:
-                return original(self, output_names, input_feed, run_options)
-            result = original(self, output_names, input_feed, run_options)
+            if runs.awaits_any:
+                return runs.succeeded(self, original(self, output_names, input_feed, run_options))
+            return original(self, output_names, input_feed, run_options)
         except BaseException as error:
-            _witness = guarded(failed, self, hide_frame(error), input_feed)
+            _witness = runs.failed(self, error, input_feed)
             raise
-        guarded(ran, self)
-        return result
 
     def run_bound(self: Any, iobinding: Any, run_options: Any = None) -> Any:
         try:
-            if not unrun or id(self) not in unrun:
-                return original(self, iobinding, run_options)
-            result = original(self, iobinding, run_options)
+            if runs.awaits_any:
+                return runs.succeeded(self, original(self, iobinding, run_options))
+            return original(self, iobinding, run_options)
         except BaseException as error:
-            _witness = guarded(failed, self, hide_frame(error), None)
+            _witness = runs.failed(self, error, None)
             raise
-        guarded(ran, self)
-        return result
 
     def run_any(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         try:
             result = original(self, *args, **kwargs)
         except BaseException as error:
             named = kwargs.get("input_feed", kwargs.get("input_dict_ort_values"))
-            feed = args[1] if len(args) > 1 else named
-            _witness = guarded(failed, self, hide_frame(error), feed)
+            _witness = runs.failed(self, error, args[1] if len(args) > 1 else named)
             raise
         # run_async has only submitted the work.
-        if id(self) in unrun and original.__name__ != "run_async":
-            guarded(ran, self)
-        return result
+        return result if original.__name__ == "run_async" else runs.succeeded(self, result)
 
     for shortcut in run, run_bound:
         if parameters(shortcut) == parameters(original):

@@ -13,7 +13,7 @@ from .watch_endings import Witness
 from .watch_errors import describe_error, error_log, raised_by_ort
 from .watch_fork import ForkWatcher
 from .watch_notes import guarded, note
-from .watch_runs import describe_feed, describe_inputs, wrap_runs
+from .watch_runs import RunWatcher, describe_feed, describe_inputs
 from .watch_session import SessionRecord, affinity, thread_ids
 from .watch_setup import (
     asked_providers,
@@ -31,7 +31,6 @@ class _Watcher:
         self._defaults = attributes_of(ort.SessionOptions())
         self._live: weakref.WeakKeyDictionary[Any, SessionRecord] = weakref.WeakKeyDictionary()
         self._records: dict[int, SessionRecord] = {}  # until ORT has destroyed each session
-        self._unrun: set[int] = set()
         # ORT cannot list the entries and providers that were added to a SessionOptions.
         self._entries: weakref.WeakKeyDictionary[Any, dict[str, str]] = weakref.WeakKeyDictionary()
         self._added: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
@@ -39,7 +38,8 @@ class _Watcher:
         self._bindings.wrap(ort)
         extension = sys.modules[ort.InferenceSession.__module__].C
         self._forks = ForkWatcher(extension.InferenceSession, self._first_run)
-        wrap_runs(ort.InferenceSession, self._unrun, self._ran, self._run_failed)
+        self._runs = RunWatcher(self._ran, self._run_failed)
+        self._runs.wrap(ort.InferenceSession)
 
     def add_entry(self, options: Any, key: str, value: str) -> None:
         self._entries.setdefault(options, {}).update(without_secrets({key: value}))
@@ -89,7 +89,7 @@ class _Watcher:
         registered = list(session.get_providers())
         record.update(registered=registered, overridden=overridden)
         record.settle()
-        self._unrun.add(id(session))
+        self._runs.add(id(session))
         self._bindings.add_session(session, record.key)
         if earlier_threads is not None:
             record.threads = thread_ids() - earlier_threads
@@ -98,7 +98,7 @@ class _Watcher:
         identity = id(session)
         record.references = [
             weakref.ref(session, record.releasing),
-            weakref.ref(session, lambda _: self._unrun.discard(identity)),
+            weakref.ref(session, lambda _: self._runs.forget(identity)),
             weakref.ref(session._sess, lambda _: self._records.pop(id(record), record).released()),
         ]
         self._records[id(record)] = record
@@ -129,7 +129,6 @@ class _Watcher:
         return None if is_fallback else self.construct(session)
 
     def _ran(self, session: Any) -> None:
-        self._unrun.discard(id(session))
         if record := self._live.get(session):
             record.ran()
 

@@ -89,14 +89,14 @@ def brief_loader(folder, name, before=""):
 def test_a_library_that_a_child_has_for_a_moment_is_seen(tmp_path, required):
     app, library = brief_loader(tmp_path, "openvino")
     command = ["sh", "-c", f"{app}; true"]
-    observed = run_program(command, os.environ, Deadline(None), True, required)
+    observed = run_program(command, os.environ, Deadline(None), True, required, {})
     (child,) = (each for each in observed.processes if each.executable == str(app))
     assert library in child.libraries
 
 
 def test_a_busy_program_is_not_stopped_for_long_and_the_gap_is_known(tmp_path):
     app, _ = brief_loader(tmp_path, "dnnl", f"for (int i = 0; i < {MOST_STOPS}; i++) getppid()")
-    assert run_program([app], os.environ, Deadline(None), True, []).coverage == "exits"
+    assert run_program([app], os.environ, Deadline(None), True, [], {}).coverage == "exits"
 
 
 @pytest.mark.parametrize(
