@@ -49,6 +49,8 @@ class RelayedOutput:
         while self._reading.is_alive() and not deadline.passed:
             self._reading.join(0.1)
         self._reading.join(_GRACE_SECONDS)
+        if _is_wine():
+            self._process.kill()
         with suppress(subprocess.TimeoutExpired):  # it serves what the program left running
             self._process.wait(0.05)
         return self._is_whole
@@ -70,6 +72,15 @@ class RelayedOutput:
                 except BlockingIOError:
                     time.sleep(0.01)
         os.close(self._writer)
+
+
+def _is_wine() -> bool:
+    """Its desktop inherits the pipe and outlives every process, so the relay would never end."""
+    if sys.platform != "win32":
+        return False
+    import ctypes
+
+    return hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
 
 
 def _imitate_stderr(writer: int) -> None:
