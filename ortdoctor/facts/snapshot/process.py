@@ -26,6 +26,36 @@ class Frame:
 
 
 @record
+class PythonFrame:
+    file: str
+    function: str
+    line: int | None = None
+
+
+@record
+class ThreadStack:
+    """A live thread. Its stacks have the innermost frame first, and are empty if unreadable."""
+
+    tid: int
+    name: str = ""
+    state: str = ""  # as ps has it: R runs, S sleeps, D waits in the kernel, T is stopped
+    call: str | None = None  # the system call that it waits in, if that is a well-known one
+    cpu_seconds: float = 0.0  # since it began
+    frames: tuple[Frame, ...] = ()
+    python: tuple[PythonFrame, ...] = ()
+    count: int = 1  # of the threads that this one stands for, which were all in the same place
+
+
+@record
+class ProcessStacks:
+    pid: int
+    executable: str | None = None
+    threads: tuple[ThreadStack, ...] = ()  # the main one first
+    # How many of its threads were running or ready to run just before, on average.
+    load: float | None = None
+
+
+@record
 class Crash:
     signal: str  # SIGSEGV, or on Windows the NTSTATUS name
     module: str | None = None  # the path of the library to blame
@@ -81,6 +111,7 @@ class ChildRun:
     out_of_memory: bool | None = None  # whether the kernel's OOM killer is known to have ended it
     events_dropped: int = 0  # for want of room
     hung_at: tuple[Frame, ...] = ()  # the main thread's native stack when the timeout passed
+    stacks: ProcessStacks | None = None  # all its threads at that time
 
     def events_named(self, name: str) -> list[Mapping[str, Any]]:
         return [event for event in self.events if event.get("event") == name]

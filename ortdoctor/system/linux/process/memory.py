@@ -73,6 +73,10 @@ class Memory:
         index = bisect_right(self._regions, address, key=lambda region: region.start) - 1
         return self._regions[index] if index >= 0 and address < self._regions[index].end else None
 
+    def mapped_files(self) -> dict[str, int]:
+        """The address of each file's first page, by its path."""
+        return {each.path: each.module_start for each in self._regions if each.executable}
+
     def module(self, address: int) -> Module | None:
         region = self.region(address)
         if region is None or not region.path.startswith(("/", "[vdso]")):
@@ -113,6 +117,17 @@ class Module:
                     return text.decode("ascii", "replace")
         except Unreadable:
             pass
+        return None
+
+    def address_of(self, wanted: str) -> int | None:
+        """Of a function or a variable that the module exports."""
+        names, symbols = self._symbols
+        entries = [entry for entry in _SYMBOL.iter_unpack(symbols) if entry[2]]
+        name = wanted.encode() + b"\0"
+        text = self._memory.read(names, max((entry[0] for entry in entries), default=0) + len(name))
+        for offset, _, _, value, _ in entries:
+            if text.startswith(name, offset):
+                return self.bias + int(value)
         return None
 
     @cached_property

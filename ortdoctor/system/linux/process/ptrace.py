@@ -20,7 +20,7 @@ WAIT_FOR_ALL = 0x40000000  # __WALL
 WAIT_FOR_OWN_TRACEES = WAIT_FOR_ALL | 0x20000000  # __WNOTHREAD
 
 _CONT, _DETACH, _GETSIGINFO, _GETREGSET, _SEIZE, _LISTEN = 7, 17, 0x4202, 0x4204, 0x4206, 0x4208
-_CONT_TO_CALL = 24
+_CONT_TO_CALL, _INTERRUPT = 24, 0x4207
 _GENERAL_REGISTERS = 1
 
 
@@ -46,8 +46,13 @@ def resume(thread: int, deliver: int = 0, *, to_next_call: bool = False) -> None
     _function()(_CONT_TO_CALL if to_next_call else _CONT, thread, None, deliver)
 
 
-def detach(thread: int) -> None:
-    _function()(_DETACH, thread, None, None)
+def detach(thread: int, deliver: int = 0) -> None:
+    _function()(_DETACH, thread, None, deliver)
+
+
+def interrupt(thread: int) -> bool:
+    """Asks it to stop, without a signal. False unless this thread is its tracer."""
+    return bool(_function()(_INTERRUPT, thread, None, None) == 0)
 
 
 def leave_stopped(thread: int) -> None:

@@ -25,6 +25,14 @@ class _Machine(NamedTuple):
     link_register: int | None
 
 
+class Position(NamedTuple):
+    """Where a thread stands. Without its other registers, a walk may end early."""
+
+    counter: int
+    stack_pointer: int
+    registers: Registers
+
+
 _MACHINES = {
     "x86_64": _Machine(27, 16, (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0), 7, None),
     "aarch64": _Machine(34, 32, range(32), 31, 30),
@@ -34,13 +42,29 @@ _ADDRESS_BITS = (1 << 48) - 1  # ARM signs return addresses in the bits above
 
 def read_stack(thread: int, words: Sequence[int]) -> tuple[Frame, ...]:
     """`words` are the thread's registers. Empty where the stack cannot be read."""
+    start = position_in(words)
+    with suppress(OSError), closing(Memory(thread)) as memory:
+        return walk_stack(memory, start) if start else ()
+    return ()
+
+
+def position_in(words: Sequence[int]) -> Position | None:
+    """None for the registers of a machine that is not known, or of a 32-bit process."""
     machine = _MACHINES.get(os.uname().machine)
     if machine is None or len(words) != machine.words:
+        return None
+    registers = {number: words[word] for number, word in enumerate(machine.layout)}
+    return Position(words[machine.counter], registers[machine.stack_pointer], registers)
+
+
+def walk_stack(memory: Memory, start: Position) -> tuple[Frame, ...]:
+    machine = _MACHINES.get(os.uname().machine)
+    if machine is None:
         return ()
     frames: list[Frame] = []
-    registers = {number: words[word] for number, word in enumerate(machine.layout)}
-    counter, interrupted = words[machine.counter], True
-    with suppress(OSError, Unreadable), closing(Memory(thread)) as memory:
+    registers = {**start.registers, machine.stack_pointer: start.stack_pointer}
+    counter, interrupted = start.counter, True
+    with suppress(OSError, Unreadable):
         while len(frames) < MOST_FRAMES:
             # A return address may lie just past a function that ends in a call.
             inside = counter if interrupted else counter - 1
