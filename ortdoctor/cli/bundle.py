@@ -71,9 +71,7 @@ def bundle(target: str | None, output: str, command: Sequence[str], **values: An
     identity = local_identity(settings.environment)
     shared = Redacted(report, logs)
     if redacted:
-        sources = filter(
-            None, (settings.model.path, settings.model.inputs) if settings.model else ()
-        )
+        sources = [path for each in settings.models for path in (each.path, each.inputs) if path]
         keep_values = set(sources) <= set(files.values())
         shared = redact(report, identity, logs, keep_values=keep_values)
     texts = contents(shared.report)
@@ -84,17 +82,18 @@ def bundle(target: str | None, output: str, command: Sequence[str], **values: An
 
 
 def _attached_files(settings: Settings, values: dict[str, Any]) -> dict[str, str]:
-    model = settings.model
     choices = (
-        ("model", "attached/model.onnx", model.path if model else None),
-        ("inputs", "attached/inputs.npz", model.inputs if model else None),
+        ("model", "onnx", [each.path for each in settings.models]),
+        ("inputs", "npz", [each.inputs for each in settings.models if each.inputs]),
     )
     files = {}
-    for option, member, path in choices:
+    for option, extension, paths in choices:
         if values[f"include_{option}"]:
-            if path is None:
+            if not paths:
                 raise InputError(f"--include-{option} goes with --{option}")
-            files[member] = path
+            for number, path in enumerate(dict.fromkeys(paths), 1):
+                name = option if number == 1 else f"{option}-{number}"
+                files[f"attached/{name}.{extension}"] = path
     return files
 
 

@@ -111,7 +111,7 @@ def settings_from(target: str | None, values: dict[str, Any]) -> Settings:
 def input_files(settings: Settings) -> Iterator[str]:
     """The files that no output may replace."""
     yield from filter(None, (settings.target, *settings.plugins))
-    if model := settings.model:
+    for model in settings.models:
         from ortdoctor.collect.model.reading import external_data
         from ortdoctor.collect.model.shrunk_files import shrunk_files
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ortdoctor.diagnose.fix_trials import follow_fixes
+from ortdoctor.diagnose.more_models import with_more_models
 from ortdoctor.diagnose.rules.program.queries import how_program_ends, unwatched
 from ortdoctor.diagnose.spelling import with_commands
 from ortdoctor.diagnose.unsettled import unsettled
@@ -27,6 +28,11 @@ _NAME_NO_CAUSE = {
 
 
 def diagnose(snapshot: Snapshot) -> Report:
+    report = _diagnose_one(snapshot)
+    return with_more_models(report, _diagnose_one) if snapshot.more_models else report
+
+
+def _diagnose_one(snapshot: Snapshot) -> Report:
     chain = follow_fixes(snapshot)
     excused = chain.untouched.excused
     results = tuple(_provider_results(snapshot, excused))

@@ -11,7 +11,7 @@ from ortdoctor.diagnose.registry import all_rules
 from ortdoctor.diagnose.weighing import apply_rules
 from ortdoctor.engine.trials import run_trials
 from ortdoctor.facts.snapshot.program import ProgramFacts
-from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.root import AnotherModel, Snapshot
 
 
 def inspect(
@@ -38,16 +38,20 @@ def inspect(
         snapshot = guarded("the fixes", snapshot, lambda s: run_trials(inspection, s, pool))
     if snapshot.model:
         snapshot = guarded("the model", snapshot, lambda s: conclude_model(inspection, s))
+    if snapshot.more_models:
+        from ortdoctor.engine.more_models import check_more_models
+
+        snapshot = check_more_models(inspection, snapshot, pool)
     for gap in sorted(inspection.lost, key=repr):  # they came from several threads
         snapshot = snapshot.with_gap(gap)
     return snapshot
 
 
 def _with_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
-    from ortdoctor.collect.model.describe import describe_model
+    from ortdoctor.collect.model.describe import describe_models
 
-    assert inspection.settings.model
-    return replace(snapshot, model=describe_model(inspection.settings.model))
+    first, *others = describe_models(inspection.settings.models)
+    return replace(snapshot, model=first, more_models=tuple(map(AnotherModel, others)))
 
 
 def _is_unconfirmed(snapshot: Snapshot) -> bool:

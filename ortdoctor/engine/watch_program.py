@@ -151,7 +151,9 @@ def _probed(
     except InputError as error:
         if settings.model is None:
             raise
-        snapshot = _probed(replace(settings, model=None), program, deadline, progress)
+        snapshot = _probed(
+            replace(settings, model=None, more_models=()), program, deadline, progress
+        )
         return snapshot.with_gap(Gap("the model", str(error), required=True))
 
 

@@ -31,3 +31,8 @@ class Settings:
     probe_python: str | None = None
     model: ModelSettings | None = None
     deadline: float | None = None
+    more_models: tuple[ModelSettings, ...] = ()  # those after the first
+
+    @property
+    def models(self) -> tuple[ModelSettings, ...]:
+        return (self.model, *self.more_models) if self.model else ()

@@ -50,9 +50,11 @@ class Flags:
         "path", "DIR", "Look inside an unpacked image or a mounted drive.", in_project=False
     )
     env: Pairs | None = _flag("pairs", "KEY=VALUE", "Set a variable for the target.")
-    model: PathText | None = _flag("path", "FILE", "Run this model as well.")
-    inputs: PathText | None = _flag(
-        "path", "FILE.npz", "The model's inputs; otherwise they are generated."
+    model: PathText | Iterable[PathText] | None = _flag(
+        "paths", "FILE", "Run this model as well; give it again for another."
+    )
+    inputs: PathText | Iterable[PathText] | None = _flag(
+        "paths", "FILE.npz", "The model's inputs; otherwise they are generated."
     )
     dim: Pairs | None = _flag("pairs", "NAME=N", "The size of a free dimension.")
     rtol: float | None = _flag("number", "X", "Relative tolerance against the CPU.")
@@ -81,6 +83,12 @@ class Flags:
 FLAGS: dict[str, Flag] = {
     each.name: each.metadata["flag"] for each in fields(Flags) if each.metadata
 }
+
+
+def as_paths(value: PathText | Iterable[PathText] | None) -> list[str]:
+    if isinstance(value, (str, os.PathLike)):
+        return [os.fspath(value)]
+    return [] if value is None else [os.fspath(each) for each in value]
 
 
 def as_pairs(value: Pairs) -> list[str]:

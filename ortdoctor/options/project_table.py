@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ortdoctor.options.flags import FLAGS, Kind, as_pairs
+from ortdoctor.options.flags import FLAGS, Kind, as_pairs, as_paths
 from ortdoctor.output.formats import FILE_FORMATS, FORMATS
 from ortdoctor.support.errors import InputError
 
@@ -160,6 +160,10 @@ def _destination(pair: str, folder: str) -> str:
     return f"{name}={path}"
 
 
+def _absolute(paths: Any) -> list[str]:
+    return [os.path.abspath(path) for path in as_paths(paths)]
+
+
 def merged(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """A given value replaces the stored one; among KEY=VALUE pairs, only that of the same key."""
     overruled: tuple[str, ...] = ()
@@ -167,7 +171,7 @@ def merged(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any
         overruled = _OF_THE_MODEL
         if given.get("root"):
             overruled += ("target", "plugin")  # these are paths outside the image
-    elif "model" in given and os.path.abspath(given["model"]) != stored.get("model"):
+    elif "model" in given and _absolute(given["model"]) != stored.get("model"):
         overruled = ("inputs", "dim")  # they describe the other model
     values = {name: value for name, value in stored.items() if name not in overruled}
     for name, value in given.items():

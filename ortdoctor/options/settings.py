@@ -9,7 +9,7 @@ from typing import Any
 from ortdoctor.facts.catalog.session_options import ATTRIBUTES
 from ortdoctor.facts.settings import ModelSettings, Settings
 from ortdoctor.facts.snapshot.target import Request, Scope
-from ortdoctor.options.flags import Flags, Names, Pairs, PathText, as_pairs
+from ortdoctor.options.flags import Flags, Names, Pairs, PathText, as_pairs, as_paths
 from ortdoctor.support.errors import InputError
 
 _LONGEST_WAIT = 7 * 24 * 3600
@@ -20,7 +20,7 @@ def make_settings(target: PathText | None = None, **values: Any) -> Settings:
     given = Flags(target, **values)
     _check_numbers(given)
     scope = _scope(given)
-    model = _model(given, scope)
+    models = _models(given, scope)
     request = Request(
         scope=scope,
         no_device=bool(given.no_device) or given.root is not None,
@@ -32,15 +32,15 @@ def make_settings(target: PathText | None = None, **values: Any) -> Settings:
         trials=not given.no_trials,
         timeout=given.timeout or Request.timeout,
     )
-    plugins = [given.plugin] if isinstance(given.plugin, (str, os.PathLike)) else given.plugin
     return Settings(
         target=_path("the target", target),
         request=request,
         root=_path("--root", given.root),
         environment=_pairs("--env", given.env),
-        plugins=tuple(os.fspath(each) for each in plugins or ()),
+        plugins=tuple(as_paths(given.plugin)),
         probe_python=_path("--probe-python", given.probe_python),
-        model=model,
+        model=models[0] if models else None,
+        more_models=tuple(models[1:]),
         deadline=given.deadline,
     )
 
@@ -60,22 +60,33 @@ def _check_numbers(given: Flags) -> None:
             raise InputError(f"{name} must be 0 or more")
 
 
-def _model(given: Flags, scope: Scope) -> ModelSettings | None:
-    if given.model is None:
-        for value in (given.inputs, given.dim, given.rtol, given.atol, given.shrink):
+def _models(given: Flags, scope: Scope) -> list[ModelSettings]:
+    paths, inputs = as_paths(given.model), as_paths(given.inputs)
+    if not paths:
+        for value in (tuple(inputs), given.dim, given.rtol, given.atol, given.shrink):
             if value not in (None, ()):
                 raise InputError("--inputs, --dim, --rtol, --atol and --shrink go with --model")
-        return None
+        return []
     if scope == "static":
         raise InputError("--model runs the model, which --static and --root rule out")
-    return ModelSettings(
-        os.fspath(given.model),
-        _path("--inputs", given.inputs),
-        _dimensions(given.dim),
-        given.rtol,
-        given.atol,
-        _path("--shrink", given.shrink),
-    )
+    if len(inputs) not in (0, 1, len(paths)):
+        raise InputError("give --inputs once for all models, or once for each --model in its order")
+    if len(paths) > 1 and given.shrink:
+        raise InputError("--shrink writes one model, so it goes with one --model")
+    models = []
+    for index, path in enumerate(paths):
+        own_inputs = inputs[index % len(inputs)] if inputs else None
+        model = ModelSettings(
+            path,
+            _path("--inputs", own_inputs),
+            _dimensions(given.dim),
+            given.rtol,
+            given.atol,
+            _path("--shrink", given.shrink),
+        )
+        if model not in models:
+            models.append(model)
+    return models
 
 
 def _path(flag: str, path: PathText | None) -> str | None:

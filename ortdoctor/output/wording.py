@@ -121,6 +121,7 @@ def one_line(report: Report) -> str:
 
 def _state(report: Report, result: ProviderResult) -> str:
     """The status is the canaries', and a waived finding may hide that the model fared worse."""
-    state, model = f"{providers.title(result.name)} {result.status}", report.snapshot.model
-    run = model.run_of(result.name) if model else None
-    return f"{state} but not with the model" if run and run.outcome.failed else state
+    state, snapshot = f"{providers.title(result.name)} {result.status}", report.snapshot
+    models = filter(None, (snapshot.model, *(each.model for each in snapshot.more_models)))
+    runs = filter(None, (model.run_of(result.name) for model in models))
+    return f"{state} but not with the model" if any(run.outcome.failed for run in runs) else state

@@ -15,7 +15,7 @@ from hypothesis.extra import numpy as arrays
 
 from fixtures.models import SOURCES, model_named, parse, save, save_inputs
 from ortdoctor.collect.model import reading
-from ortdoctor.collect.model.describe import describe_model
+from ortdoctor.collect.model.describe import describe_models
 from ortdoctor.diagnose.rules.model.file import unreadable
 from ortdoctor.facts.settings import ModelSettings
 from ortdoctor.support.errors import InputError
@@ -32,7 +32,7 @@ ROWS = np.ones((2, 4), "f")
 
 def describe(path, **settings):
     named = {key: str(x) if isinstance(x, os.PathLike) else x for key, x in settings.items()}
-    return describe_model(ModelSettings(str(path), **named))
+    return describe_models([ModelSettings(str(path), **named)])[0]
 
 
 def complaint(folder, data):

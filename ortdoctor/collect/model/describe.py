@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ortdoctor.collect.model.inputs import with_generated, with_given
@@ -12,6 +13,7 @@ from ortdoctor.collect.model.shrunk_files import check_destination
 from ortdoctor.facts.settings import ModelSettings
 from ortdoctor.facts.snapshot.model import ModelFacts
 from ortdoctor.support.errors import InputError
+from ortdoctor.support.words import listed
 
 
 def _has_onnx() -> bool:
@@ -20,7 +22,21 @@ def _has_onnx() -> bool:
     return spec is not None and spec.origin is not None
 
 
-def describe_model(settings: ModelSettings) -> ModelFacts:
+def describe_models(models: Sequence[ModelSettings]) -> list[ModelFacts]:
+    """--dim sizes a dimension in each model that has it, and one of them must."""
+    described = list(map(_describe_model, models))
+    free = dict.fromkeys(name for facts in described for name in facts.dimensions)
+    unknown = [name for name in models[0].dimensions if name not in free]
+    if unknown and all(facts.format in ("onnx", "ort") for facts in described):
+        if len(models) > 1:
+            has = f"the free ones are {listed(free, 20)}" if free else "none has a free one"
+            raise InputError(f"--dim {unknown[0]}: no model has such a dimension; {has}")
+        has = f"its free ones are {listed(free, 20)}" if free else "it has none that is free"
+        raise InputError(f"--dim {unknown[0]}: the model has no such dimension; {has}")
+    return described
+
+
+def _describe_model(settings: ModelSettings) -> ModelFacts:
     if settings.inputs:
         check_file("--inputs", settings.inputs)
         if settings.dimensions:

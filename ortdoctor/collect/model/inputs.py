@@ -29,9 +29,6 @@ def with_generated(
         for each in inputs
         if each.element_type in TYPES and not each.is_optional
     ]
-    if unknown := [name for name in asked if name not in sizes]:
-        has = f"its free ones are {listed(sizes, 20)}" if sizes else "it has none that is free"
-        raise InputError(f"--dim {unknown[0]}: the model has no such dimension; {has}")
     if sum(math.prod(feed.shape) * width(feed.element_type) for feed in feeds) > LARGEST:
         raise InputError("--model: its inputs would take over 2 GB; make them smaller with --dim")
     return replace(facts, feeds=tuple(feeds), dimensions=sizes, unfed=_unfed(inputs))

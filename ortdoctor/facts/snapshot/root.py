@@ -35,6 +35,15 @@ class Trial:
 
 
 @record
+class AnotherModel:
+    """A model after the first, with the trials and the gaps that are its own."""
+
+    model: ModelFacts
+    trials: tuple[Trial, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+@record
 class Snapshot:
     target: TargetFacts
     request: Request = field(default_factory=Request)
@@ -53,6 +62,16 @@ class Snapshot:
     program: ProgramFacts | None = None
     trials: tuple[Trial, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    more_models: tuple[AnotherModel, ...] = ()
+
+    def model_views(self) -> list[Snapshot]:
+        """For each model after the first, the snapshot that a check of it alone would give."""
+        shared = tuple(trial for trial in self.trials if trial.change.model is None)
+        alone = replace(self, program=None, more_models=())
+        return [
+            replace(alone, model=each.model, trials=(*shared, *each.trials), gaps=each.gaps)
+            for each in self.more_models
+        ]
 
     def run_of(self, provider: str) -> ProviderRun | None:
         return next((run for run in self.runs if run.provider == provider), None)
@@ -70,6 +89,7 @@ class Snapshot:
             runs=(trial.run,) if trial.run else (),
             gpu=trial.gpu,
             model=None,
+            more_models=(),
             program=None,
             trials=(),
         )

@@ -194,6 +194,9 @@ def _model(snapshot: Snapshot) -> Facts:
     yield Fact("inputs", base_name(model.inputs_file) if model.inputs_file else "generated")
     rest = ("external", "node_count", "feeds", "dimensions", "rtol", "atol")
     yield from _leaves({name: getattr(model, name) for name in rest})
+    for number, other in enumerate(snapshot.more_models, 2):
+        contents = f"{other.model.size} bytes, sha256 {other.model.sha256[:12]}"
+        yield Fact(f"contents of model {number}", contents)
 
 
 def _libraries(snapshot: Snapshot) -> Facts:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ortdoctor.facts.report import Report
 
@@ -17,6 +18,8 @@ def subject_sections(report: Report) -> Iterator[list[str]]:
         from ortdoctor.output.sections.model import model_lines
 
         yield model_lines(report)
+        for view in report.snapshot.model_views():
+            yield model_lines(replace(report, snapshot=view))
     if report.snapshot.program:
         from ortdoctor.output.sections.program import program_lines
 

@@ -31,7 +31,8 @@ def model_lines(report: Report) -> list[str]:
         lines += _outcome(model, run)
     errors = {finding.subject for finding in report.findings if finding.severity == "error"}
     required = [result.status for result in report.providers if result.required]
-    if "model" in errors and "install" not in errors and set(required) == {"works"}:
+    fails = any(run.outcome.failed for run in model.runs) or not model.runs
+    if fails and "model" in errors and "install" not in errors and set(required) == {"works"}:
         lines.append("the install is fine: its canaries pass, and only this model fails")
     if shrunk := model.shrunk:
         files = listed(shortened(snapshot, path) for path in shrunk.files)
