@@ -67,12 +67,12 @@ def _fallbacks(program: ProgramFacts) -> Iterator[Failure]:
 
 def _printed(program: ProgramFacts, recorded: list[Failure]) -> Iterator[Failure]:
     """One for each symptom in its error output that was not also recorded where it happened."""
-    if not program.printed:
+    lines = _lines_and_exceptions(program)
+    if not lines:
         return
     from ortdoctor.diagnose.signatures.lines import ORT_ERROR
     from ortdoctor.diagnose.signatures.reading import NAMES_ORT, symptoms_of
 
-    lines = program.printed
     # Where all sessions were watched, so were ORT's errors, and other lines are not about ORT.
     is_only_source = bool(unwatched(program)) or program.incomplete
     known = {each.summary for failure in recorded for each in symptoms_of(failure.text)}
@@ -102,6 +102,17 @@ def _printed(program: ProgramFacts, recorded: list[Failure]) -> Iterator[Failure
         if errors:
             stops = fails_by_itself(program)
             yield Failure("output:other", "program", "printed", text=errors[-1], stops=stops)
+
+
+def _lines_and_exceptions(program: ProgramFacts) -> tuple[str, ...]:
+    """The runtime prints an uncaught exception too, but a terminal is not read."""
+    lines = program.printed or ()
+    for process in program.processes:
+        message = process.crash.message if process.crash else None
+        for line in (message or "").splitlines():
+            if not any(line[-200:] in known for known in lines):
+                lines += (line,)
+    return lines
 
 
 def _lines_showing(symptom: Symptom, lines: tuple[str, ...]) -> str:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 from ortdoctor.collect.log_text import clean
+from ortdoctor.facts.snapshot.process import Crash
 
 _PIECE = 1 << 20
 _OVERLAP = 4000  # a message may span lines, and is read with the frame before it
@@ -41,6 +43,15 @@ class PrintedLines:
         if len(kept) > MOST_LINES:
             kept = kept[: MOST_LINES // 2] + kept[-MOST_LINES // 2 :]
         self._kept = kept
+
+
+def without_private_message(crash: Crash) -> Crash:
+    """An exception of the program's own may hold its data, and is treated as its output is."""
+    if crash.message is None or (crash.exception or "").startswith(("Ort::", "onnxruntime::")):
+        return crash
+    from ortdoctor.diagnose.signatures.lines import matching_lines
+
+    return replace(crash, message="\n".join(matching_lines(crash.message)) or None)
 
 
 def _thinned(lines: list[str]) -> list[str]:

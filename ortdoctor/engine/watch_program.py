@@ -17,7 +17,7 @@ from ortdoctor.collect.program.observed import Observed
 from ortdoctor.collect.program.watcher_folder import watcher_folder, with_watcher, without_watcher
 from ortdoctor.diagnose.rules.program.queries import has_more_than_probe, obtained, why_unseen
 from ortdoctor.engine.check import take_snapshot
-from ortdoctor.engine.printed_lines import PrintedLines
+from ortdoctor.engine.printed_lines import PrintedLines, without_private_message
 from ortdoctor.engine.probe_settings import probe_settings
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.settings import Settings
@@ -136,6 +136,7 @@ def _run_once(
         notes = read_notes(folder)
     for process in observed.processes:
         process.environment = process.environment and without_watcher(process.environment, folder)
+        process.crash = process.crash and without_private_message(process.crash)
     for python in notes.pythons.values():
         python.variables = without_watcher(python.variables, folder)
     return observed, notes, printed.lines() if is_read else None

@@ -4,7 +4,7 @@ import pytest
 
 from fixtures.tools import compile_c, run
 from ortdoctor.system.binaries.function_symbols import symbols_starting
-from ortdoctor.system.binaries.source_lines import SourceLine, demangled, source_lines
+from ortdoctor.system.binaries.source_lines import SourceLine, source_lines
 
 SOURCE = """#include <stdio.h>
 static inline __attribute__((always_inline)) void *inner(void *(*ask)(void)) {
@@ -44,18 +44,3 @@ def test_a_stripped_or_damaged_file_gives_nothing(tmp_path):
     (tmp_path / "cut").write_bytes((tmp_path / "app").read_bytes()[:3000])
     assert source_lines(str(tmp_path / "cut"), 0x1100) == ()
     assert source_lines(str(tmp_path / "absent"), 0x1100) == ()
-
-
-@pytest.mark.parametrize(
-    ("name", "plain"),
-    [
-        ("_Z4loadPKc", "load"),
-        ("_ZN3Ort3EnvD2Ev", "Ort::Env::~Env"),
-        ("_ZNK5Model3runEv", "Model::run"),
-        ("_ZN3app4main17h0123456789abcdefE", "app::main"),
-        ("_ZN3Ort4BaseI6OrtEnvED2Ev", "_ZN3Ort4BaseI6OrtEnvED2Ev"),
-        ("main", "main"),
-    ],
-)
-def test_plain_names_are_demangled(name, plain):
-    assert demangled(name) == plain

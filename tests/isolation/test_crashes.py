@@ -35,7 +35,7 @@ def functions_in(library, frames):
         *CRASHES,
         ("call_nothing", "SIGSEGV", "run", ["call_nothing"]),
         ("crash_at_exit", "SIGSEGV", "exit", ["write_nowhere"]),
-        ("crash_under_handler", "SIGABRT", "run", ["write_nowhere", "crash_under_handler"]),
+        ("crash_under_handler", "SIGSEGV", "run", ["write_nowhere", "crash_under_handler"]),
     ],
 )
 def test_with_ptrace(library, function, name, stage, functions):

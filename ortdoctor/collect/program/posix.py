@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
+from ortdoctor.collect.program.crash_lines import with_source_lines
 from ortdoctor.collect.program.guardian import guarding
 from ortdoctor.collect.program.observed import Observed
 from ortdoctor.collect.program.sampler import Sampler
@@ -82,6 +83,8 @@ class _ProgramFollower(Follower):
             process.crash = self.crashes.pop(thread, None) or bare_crash(-exit_code)
         elif process:
             process.exit_code = exit_code
+            # Go's handler answers a fault with an exit code, and so may a JVM's.
+            process.crash = self.crashes.pop(thread, None) if exit_code else None
 
 
 def _traces_any() -> bool:
@@ -129,6 +132,8 @@ def run_program(
     code = -signal.SIGKILL if stopped else follower.exit_code or 0
     processes = tuple(follower.sampler.processes.values())
     processes[0].executable = processes[0].executable or _located(command[0], environment)
+    for process in processes:
+        process.crash = process.crash and with_source_lines(process.crash)
     gaps, coverage = tuple(_gaps(follower)), _coverage(follower)
     return Observed(128 - code if code < 0 else code, processes, stopped, gaps, coverage)
 

@@ -23,6 +23,7 @@ class Frame:
     module: str | None = None
     offset: int | None = None
     symbol: str | None = None
+    source: str | None = None  # "file:line", where the module has debug information
 
 
 @record
@@ -64,6 +65,8 @@ class Crash:
     fault_address: int | None = None
     stack_source: str | None = None  # "ptrace", "signal handler", "debug API"
     sent: bool = False  # another process sent the signal, so nothing went wrong in this one
+    exception: str | None = None  # the type of the C++ exception over which it aborted
+    message: str | None = None  # that exception's what()
 
     @property
     def title(self) -> str:

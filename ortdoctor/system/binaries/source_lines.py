@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ortdoctor.system.binaries import open_regular
+from ortdoctor.system.binaries.demangle import readable_name
 from ortdoctor.system.binaries.function_symbols import function_at
 
 _MOST_DWARF = 128 << 20  # pyelftools reads every debug section into memory
@@ -33,29 +33,7 @@ def source_lines(path: str, address: int) -> tuple[SourceLine, ...]:
         if lines := tuple(_from_dwarf(path, address)):
             return lines
     name = function_at(path, address)
-    return (SourceLine(demangled(name)),) if name else ()
-
-
-def demangled(name: str) -> str:
-    """The qualified name of a plain C++ or Rust function. Any other is left as it is."""
-    start = re.match(r"_Z(L|NK?)?(?=\d)", name)
-    if not start:
-        return name
-    is_nested = "N" in start[0]
-    parts, rest = [], name[start.end() :]
-    while length := re.match(r"\d{1,4}", rest):
-        end = length.end() + int(length[0])
-        parts.append(rest[length.end() : end])
-        rest = rest[end:]
-        if not is_nested:
-            return parts[0]
-    if re.match(r"C[123]E", rest):
-        parts.append(parts[-1])
-    elif re.match(r"D[012]E", rest):
-        parts.append(f"~{parts[-1]}")
-    elif not rest.startswith("E"):
-        return name
-    return "::".join(part for part in parts if not re.fullmatch(r"h[0-9a-f]{16}", part))
+    return (SourceLine(readable_name(name)),) if name else ()
 
 
 @lru_cache(maxsize=4)

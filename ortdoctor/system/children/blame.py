@@ -33,6 +33,14 @@ def blamed_module(frames: Sequence[Frame]) -> str | None:
     return next(callers, None)
 
 
+def without_abort(frames: Sequence[Frame]) -> tuple[Frame, ...]:
+    """From the last of the runtime's frames, which says why: a throw, an assert, a bad free."""
+    for index, frame in enumerate(frames):
+        if not os.path.basename(frame.module or "").startswith(_RUNTIMES):
+            return tuple(frames[max(index - 1, 0) :])
+    return tuple(frames)
+
+
 def bare_crash(number: int) -> Crash:
     return Crash(signal_name(number), code=number)
 

@@ -9,14 +9,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from ortdoctor.facts.snapshot.process import Crash, Frame
-from ortdoctor.system.children.blame import FAULTS, bare_crash, blamed_module, signal_name
+from ortdoctor.system.children.blame import FAULTS, bare_crash
+from ortdoctor.system.children.faults import Fault, Faults
 from ortdoctor.system.linux.process import procfs
-
-if TYPE_CHECKING:
-    from ortdoctor.system.linux.process.ptrace import SignalInfo
 
 if sys.platform == "win32":
     raise ImportError("not for Windows")
@@ -61,9 +58,9 @@ class Follower(threading.Thread):
         self.exit_code: int | None = None  # negative for a signal
         self.crashes: dict[int, Crash] = {}  # by process
         self.stopped_at: tuple[Frame, ...] = ()
-        self._threads, self._stacks, self._disposable = threads, stacks, disposable
+        self._threads, self._disposable = threads, disposable
         self._attach = attach and sys.platform == "linux"
-        self._handled: dict[int, tuple[int, SignalInfo, tuple[int, ...]]] = {}
+        self._faults = Faults(stacks)
         self._wanted: int | None = None
 
     def start(self) -> None:
@@ -140,7 +137,7 @@ class Follower(threading.Thread):
             if not os.WIFSTOPPED(status):
                 if thread == self.pid:
                     return status
-                self._handled.pop(thread, None)
+                self._faults.forget(thread)
                 self.finished(thread, os.waitstatus_to_exitcode(status))
                 continue
             number, event = os.WSTOPSIG(status), status >> 16
@@ -152,13 +149,16 @@ class Follower(threading.Thread):
                 self.stepped(thread)
             elif event:
                 self.paused(thread, new_program=event == ptrace.EVENT_EXEC)
+                if event == ptrace.EVENT_EXIT:
+                    self._examine_exit(thread)
                 if event == ptrace.EVENT_EXEC and self.lets_go(thread):
                     ptrace.detach(thread)
                     if thread == self.pid:  # untraced, it is the child of another thread of ours
                         flags = ptrace.WAIT_FOR_ALL
                     continue
             elif number in FAULTS:
-                self._examine(thread, number, ptrace.signal_info(thread), ptrace.registers(thread))
+                info, words = ptrace.signal_info(thread), ptrace.registers(thread)
+                self._examine(thread, Fault(number, info, words))
             if is_signal:
                 self.signalled(thread, number)
             if event == ptrace.EVENT_STOP and number in _JOB_CONTROL:
@@ -166,40 +166,19 @@ class Follower(threading.Thread):
             else:
                 ptrace.resume(thread, number if is_signal else 0, to_next_call=self.steps(thread))
 
-    def _examine(self, thread: int, number: int, info: SignalInfo, words: tuple[int, ...]) -> None:
-        status = procfs.status(thread)
-        if not status:
-            return
-        if (int(status[b"SigCgt"], 16) | int(status[b"SigIgn"], 16)) >> (number - 1) & 1:
-            # A JVM handles faults all day, so only the registers are kept, in case it gives up.
-            self._handled[thread] = number, info, words
-            return
-        process = int(status[b"Tgid"])
-        frames = self._stack(thread, words)
-        if thread in self._handled and info.sender == process:
-            # A handler that raises the signal again, or aborts, is not where the fault was.
-            first_number, first_info, first_words = self._handled[thread]
-            first_frames = self._stack(thread, first_words)
-            if first_number == number or (first_frames and first_frames[0] in frames):
-                frames, info = first_frames, first_info
-        sent = info.sender not in (None, process, int(status.get(b"NStgid", b"-1").split()[-1]))
-        module = None if sent else blamed_module(frames)
-        if number == signal.SIGBUS and info.fault_address and frames:
-            from ortdoctor.system.linux.process.stack import file_at
+    def _examine(self, thread: int, fault: Fault) -> None:
+        if fatal := self._faults.signalled(thread, fault):
+            process, crash = fatal
+            self.crashes.setdefault(process, crash)
+            if self._disposable and process == self.pid:
+                self._kill()  # no core file is written, whatever the limits are
 
-            module = file_at(thread, info.fault_address) or module  # a file that was cut short
-        source = "ptrace" if frames else None
-        crash = Crash(signal_name(number), module, frames, number, info.fault_address, source, sent)
-        self.crashes.setdefault(process, crash)
-        if self._disposable and process == self.pid:
-            self._kill()  # no core file is written, whatever the limits are
+    def _examine_exit(self, thread: int) -> None:
+        if crash := self._faults.exiting(thread):
+            self.crashes.setdefault(int(procfs.status(thread).get(b"Tgid", thread)), crash)
 
     def _stack(self, thread: int, words: tuple[int, ...]) -> tuple[Frame, ...]:
-        if not (self._stacks and procfs.available()):
-            return ()
-        from ortdoctor.system.linux.process.stack import read_stack
-
-        return read_stack(thread, words)
+        return self._faults.stack(thread, words)
 
     def _kill(self) -> None:
         with suppress(OSError):

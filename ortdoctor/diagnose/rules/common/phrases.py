@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ortdoctor.facts.snapshot.process import Frame
+from ortdoctor.facts.quotes import quote
+from ortdoctor.facts.snapshot.process import Crash, Frame
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.runs import ProviderRun
 from ortdoctor.support.paths import base_name
@@ -22,11 +23,19 @@ def frame_text(frame: Frame) -> str:
     place = base_name(frame.module) if frame.module else "?"
     if frame.offset is not None:
         place += f"+{frame.offset:#x}"
-    return f"{place} ({frame.symbol})" if frame.symbol else place
+    known = ", ".join(filter(None, (frame.symbol, frame.source)))
+    return f"{place} ({known})" if known else place
 
 
 def crash_stack(frames: Sequence[Frame], most: int | None = 5) -> list[str]:
     return [f"#{index} {frame_text(frame)}" for index, frame in enumerate(frames[:most])]
+
+
+def uncaught_exception(crash: Crash) -> list[str]:
+    if crash.exception is None:
+        return []
+    said = [quote(crash.message)] if crash.message else []
+    return [f"it aborts over a C++ exception, {crash.exception}", *said]
 
 
 def how_it_ends(run: ProviderRun | None) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ortdoctor.diagnose.rules.base import Code, Layer
-from ortdoctor.diagnose.rules.common.phrases import crash_stack
+from ortdoctor.diagnose.rules.common.phrases import crash_stack, uncaught_exception
 from ortdoctor.diagnose.rules.program.queries import death
 from ortdoctor.diagnose.rules.symptoms.unexplained import UNEXPLAINED_CRASH
 from ortdoctor.facts.failure import Failure
@@ -35,7 +35,7 @@ def crash_finding(snapshot: Snapshot, failure: Failure) -> Finding | None:
     process = snapshot.program.process(failure.pid)
     if not process.uses_ort:
         return None
-    evidence = crash_stack(crash.frames)
+    evidence = [*uncaught_exception(crash), *crash_stack(crash.frames)]
     if (snapshot.target.platform.system, snapshot.target.platform.machine) == ("windows", "x86"):
         evidence.append(
             "on 32-bit Windows ORT's C API is __stdcall; "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer
-from ortdoctor.diagnose.rules.common.phrases import crash_stack
+from ortdoctor.diagnose.rules.common.phrases import crash_stack, uncaught_exception
 from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.common.shell import variable_fix
 from ortdoctor.diagnose.rules.symptoms.execution import cured_by, without_provider_options
@@ -94,7 +94,8 @@ def probe_finding(snapshot: Snapshot, run: ProviderRun, provider: str | None) ->
         code = UNEXPLAINED_CRASH
         module = f" in {base_name(child.crash.module)}" if child.crash.module else ""
         summary = f"{who}{child.crash.title}{module} {when}; no rule knows why"
-        evidence = [*_initialiser(run), *crash_stack(child.crash.frames), *quoted(run)]
+        stack = [*uncaught_exception(child.crash), *crash_stack(child.crash.frames)]
+        evidence = [*_initialiser(run), *stack, *quoted(run)]
     elif run.status == "unavailable":
         code, summary, evidence = UNEXPLAINED_ERROR, f"{who}ORT offers no such provider", []
     else:

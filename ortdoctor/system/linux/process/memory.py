@@ -9,6 +9,8 @@ from bisect import bisect_right
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ortdoctor.system.binaries.demangle import readable_name
+from ortdoctor.system.binaries.function_symbols import function_at
 from ortdoctor.system.linux.process import procfs
 
 if sys.platform == "win32":
@@ -107,8 +109,12 @@ class Module:
         return segment and self.bias + segment[0]
 
     def symbol(self, address: int) -> str | None:
-        """The exported function that holds the address. A merely nearby one would mislead."""
+        """The function that holds the address. A merely nearby one would mislead."""
         offset = address - self.bias
+        name = self._exported(offset) or function_at(self.path, offset)
+        return name and readable_name(name)
+
+    def _exported(self, offset: int) -> str | None:
         try:
             names, symbols = self._symbols
             for name, info, _, value, size in _SYMBOL.iter_unpack(symbols):

@@ -1,0 +1,47 @@
+"""Reads a stopped thread's raw stack, for what unwinding cannot tell."""
+
+from __future__ import annotations
+
+import os
+import struct
+import sys
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+from ortdoctor.system.linux.process.memory import Memory, Unreadable
+
+if sys.platform == "win32":
+    raise ImportError("not for Windows")
+
+# The words of user_regs_struct that hold the stack pointer and the program counter.
+_PLACES = {"x86_64": (19, 16), "aarch64": (31, 32)}
+_DEEPEST_HANDLER = 256 << 10
+
+
+def program_counter(registers: Sequence[int]) -> int | None:
+    position = _position(registers)
+    return position[1] if position else None
+
+
+def top_of_stack(memory: Memory, registers: Sequence[int], size: int) -> bytes:
+    position = _position(registers)
+    region = position and memory.region(position[0])
+    if not (position and region):
+        return b""
+    return memory.read(position[0], min(size, region.end - position[0]))
+
+
+def is_saved_on_stack(thread: int, now: Sequence[int], interrupted: Sequence[int]) -> bool:
+    """Whether the registers that the kernel saved for a signal's handler lie in the live stack."""
+    position = _position(interrupted)
+    with suppress(OSError, Unreadable), closing(Memory(thread)) as memory:
+        stack = top_of_stack(memory, now, _DEEPEST_HANDLER)
+        return position is not None and struct.pack("<QQ", *position) in stack
+    return False
+
+
+def _position(registers: Sequence[int]) -> tuple[int, int] | None:
+    places = _PLACES.get(os.uname().machine)
+    if places is None or len(registers) <= max(places):
+        return None
+    return registers[places[0]], registers[places[1]]
