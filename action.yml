@@ -104,7 +104,7 @@ runs:
 
     - name: Keep the support bundle
       if: ${{ !cancelled() && steps.check.outputs.bundle != '' && inputs.upload-bundle != 'false' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ steps.build.outputs.name }}
         path: ${{ steps.check.outputs.bundle }}

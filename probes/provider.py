@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import re
+import sys
 from typing import Any, Mapping, Sequence
 
 from .backend import CPU, Backend, SessionSpec, open_backend
@@ -23,8 +25,10 @@ def main(request: Mapping[str, Any]) -> None:
         emit("registered", providers=registered)
         if spec.provider not in registered:
             return
+    has_cudnn = spec.provider_options.get("enable_cudnn", "").lower() not in ("0", "false")
     for canary in flock:
-        _try(backend, canary, spec)
+        if has_cudnn or canary.name != "Conv":  # CUDA has no other way to convolve
+            _try(backend, canary, spec)
 
 
 def prepare(request: Mapping[str, Any]) -> tuple[Backend, SessionSpec | None]:
@@ -43,7 +47,21 @@ def prepare(request: Mapping[str, Any]) -> tuple[Backend, SessionSpec | None]:
     if not available:
         emit("unavailable")
         return backend, None
-    return backend, SessionSpec(provider, request["provider_options"], request["options"])
+    options = {**_needed_options(provider, runtime["version"]), **request["provider_options"]}
+    return backend, SessionSpec(provider, options, request["options"])
+
+
+def _needed_options(provider: str, version: str) -> dict[str, str]:
+    """Before 1.22 QNN has no default backend, so every program that uses it names one."""
+    release = [int(part) for part in re.findall(r"\d+", version)[:2]]
+    if provider != "QNNExecutionProvider" or release >= [1, 22]:
+        return {}
+    import sysconfig
+
+    library = "Qnn{}.dll" if sys.platform == "win32" else "libQnn{}.so"
+    if not sysconfig.get_platform().endswith(("arm64", "aarch64")):
+        return {"backend_path": library.format("Cpu")}  # only an Arm process can run on the NPU
+    return {"backend_path": library.format("Htp"), "enable_htp_fp16_precision": "1"}
 
 
 def _register(backend: Backend, plugins: Sequence[Any]) -> list[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from ortdoctor.facts.catalog import providers, releases
 from ortdoctor.facts.catalog.cuda import SELDOM_OPENED, late_libraries, late_parts
@@ -12,6 +12,8 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import Plugin, Runtime
 from ortdoctor.system.files import Files
 from ortdoctor.system.loader.base import Process
+
+Options = Mapping[str, str] | None  # the provider's, which can turn a library off
 
 
 def provider_libraries(files: Files, folder: str) -> dict[str, str]:
@@ -28,29 +30,41 @@ def link_providers(files: Files, process: Process, snapshot: Snapshot) -> Iterat
     for provider in dict.fromkeys((*runtime.provider_libraries, *plugins)):
         if snapshot.request.require and provider not in snapshot.request.require:
             continue
+        options = snapshot.request.options_of(provider)
         if provider in plugins:
-            yield link_plugin(files, process, runtime, system, provider, plugins[provider])
+            yield link_plugin(files, process, runtime, system, provider, plugins[provider], options)
         else:
-            yield link_provider(files, process, runtime, system, provider)
+            yield link_provider(files, process, runtime, system, provider, options)
 
 
 def link_provider(
-    files: Files, process: Process, runtime: Runtime, system: str, provider: str
+    files: Files,
+    process: Process,
+    runtime: Runtime,
+    system: str,
+    provider: str,
+    options: Options = None,
 ) -> Closure:
     twin, library = process.copy(), runtime.provider_libraries[provider]
     names = (providers.library_file("shared", system), os.path.basename(library))
     loads = [twin.open(_as_ort_asks(runtime, system, name), runtime.binary) for name in names]
-    return _closure(files, twin, runtime, system, provider, library, loads)
+    return _closure(files, twin, runtime, system, provider, library, loads, options)
 
 
 def link_plugin(
-    files: Files, process: Process, runtime: Runtime, system: str, provider: str, plugin: Plugin
+    files: Files,
+    process: Process,
+    runtime: Runtime,
+    system: str,
+    provider: str,
+    plugin: Plugin,
+    options: Options = None,
 ) -> Closure:
     twin = process.copy()
     for path in plugin.preloads:
         twin.open(path, runtime.binary)
     loads = [twin.open(plugin.library, runtime.binary)]
-    return _closure(files, twin, runtime, system, provider, plugin.library, loads)
+    return _closure(files, twin, runtime, system, provider, plugin.library, loads, options)
 
 
 def _closure(
@@ -61,11 +75,12 @@ def _closure(
     provider: str,
     library: str,
     loads: list[Closure],
+    options: Options,
 ) -> Closure:
     """Those loads, of which the provider's is the last, and what it opens in turn."""
     root = _opened(loads[-1])
     if root:
-        late = late_libraries(provider, runtime.version, system, None)
+        late = late_libraries(provider, runtime.version, system, options)
         loads.extend(process.open(name, root) for name in late)
         loads.extend(_open_parts(files, process, tuple(loads)))
     return Closure(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
+from ortdoctor.collect.gpu.jit_cache import with_cache
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.catalog.session_options import parsed
@@ -34,6 +35,8 @@ def run_provider(
     inspection: Inspection, provider: str, plugins: Sequence[Plugin], change: Change = NO_CHANGE
 ) -> ProviderRun | None:
     request = probe_request(inspection, provider, plugins, change)
+    if provider in NVIDIA_PROVIDERS:
+        change = with_cache(change, inspection.target.environment)
     with inspection.nvidia_gpu if provider in NVIDIA_PROVIDERS else nullcontext():
         child = inspection.start("provider", request, change)
     from ortdoctor.collect.provider_events import read_run

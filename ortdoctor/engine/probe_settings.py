@@ -25,7 +25,14 @@ from ortdoctor.support.errors import InputError
 from ortdoctor.system.loader.start import start_process
 
 # Other provider options may name a cache to write to, or hold a pointer into the program.
-_REPEATABLE = ("device_id", "device_type", "precision", "backend_type", "backend_path")
+_REPEATABLE = (
+    "device_id",
+    "device_type",
+    "precision",
+    "backend_type",
+    "backend_path",
+    "enable_cudnn",
+)
 _WRITES_FILES = ("ep.context", "session.optimized_model", "session.debug", "session.collect_node")
 
 

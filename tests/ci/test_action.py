@@ -149,3 +149,8 @@ def test_actionlint_and_shellcheck(tmp_path):
     run(conda_package("actionlint") / "bin" / "actionlint", "-shellcheck", shellcheck, *workflows)
     for step in BUILD, CHECK:
         run(shellcheck, "--shell=bash", "-", stdin=step["run"])
+
+
+def test_the_upload_action_is_one_that_runs_on_node_24():
+    text = (Path(__file__).resolve().parents[2] / "action.yml").read_text(encoding="utf-8")
+    assert int(text.partition("actions/upload-artifact@v")[2].split()[0]) >= 6

@@ -61,8 +61,8 @@ def test_requirements_are_pinned_to_the_major(name, major, pip, conda):
 
 
 def test_cudnn_is_opened_late_from_1_28():
-    assert cuda.late_libraries(CUDA, "1.27.0", "linux", 13) == ("libcuda.so.1",)
-    assert cuda.late_libraries(CUDA, "1.28.0", "windows", 13) == ("nvcuda.dll", "cudnn64_9.dll")
+    assert cuda.late_libraries(CUDA, "1.27.0", "linux", {}) == ("libcuda.so.1",)
+    assert cuda.late_libraries(CUDA, "1.28.0", "windows", {}) == ("nvcuda.dll", "cudnn64_9.dll")
     assert cuda.late_libraries("OpenVINOExecutionProvider", "1.32.0", "linux", None) == ()
 
 

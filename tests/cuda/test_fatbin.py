@@ -8,6 +8,7 @@ import pytest
 from fixtures.environments import site_packages
 from fixtures.standin import gpu_venv
 from fixtures.tools import compile_c, only
+from fixtures.wine import shared_ort_venv
 from ortdoctor.facts.catalog.cuda_versions import build_of, runs_on
 from ortdoctor.facts.snapshot.gpu import GpuCode
 from ortdoctor.system.binaries.fatbin import parse_fatbins, read_gpu_code
@@ -97,3 +98,16 @@ def test_real_providers_are_read_without_holding_them(version, expected):
     listed = build_of(version).code
     for gpu in [(5, 2), (6, 1), (7, 5), (8, 9), (9, 0), (10, 0), (12, 0), (12, 1)]:
         assert runs_on(listed, gpu) == runs_on(expected, gpu)
+
+
+def test_ptx_in_a_few_modules_is_not_the_providers():
+    plain, with_ptx = container(entry(CUBIN, 86)), container(entry(CUBIN, 86), entry(PTX, 120))
+    assert parse(plain * 7 + with_ptx) == GpuCode(("86",))
+    assert parse(plain + with_ptx * 7).ptx == ("120",)
+
+
+@pytest.mark.full
+def test_the_windows_provider_has_ptx_for_only_a_few_kernels():
+    venv = shared_ort_venv("onnxruntime-gpu==1.32.0").parents[1]
+    code = read_gpu_code(str(only(venv, "**/*_providers_cuda.dll")))
+    assert "86" in code.cubins and code.ptx == ()

@@ -324,3 +324,54 @@ def test_the_inventory_has_the_driver_its_gpus_and_the_providers_code():
     text = "\n".join(gpu_lines(scene(failing(""), driver_with("8.6"))))
     for words in ("550.54.14", "CUDA up to 13.0", "capability 8.6, 8 GiB", "9.0a, 12.0a"):
         assert words in text
+
+
+def on_windows(snapshot):
+    return replace(
+        snapshot, target=replace(snapshot.target, platform=Platform("windows", "x86-64"))
+    )
+
+
+def test_an_unknown_error_is_not_put_down_to_uvm_where_there_is_none():
+    run, driver = failing("CUDA failure 999: "), replace(NO_GPU, error=999)
+    in_wsl = the_alarm(scene(run, driver, host=GpuHost(wsl=True)), "driver-fails")
+    native = the_alarm(on_windows(scene(run, driver, host=GpuHost())), "driver-fails")
+    assert "wsl --shutdown" in in_wsl and "restart Windows" in native
+    assert "uvm" not in in_wsl + native
+
+
+@pytest.mark.parametrize("wsl", [False, True])
+def test_wsl_is_told_to_upgrade_the_driver_on_windows(wsl):
+    driver = driver_with("8.6", cuda="12.4")
+    snapshot = scene(failing("CUDA failure 35: "), driver, host=GpuHost(wsl=wsl))
+    assert ("on Windows" in the_alarm(snapshot, "driver-too-old")) == wsl
+
+
+@pytest.mark.parametrize(
+    ("jetson", "cubins", "is_believed"),
+    [(True, ("80",), True), (True, ("80", "87"), False), (False, ("80",), False)],
+)
+def test_a_jetson_that_refuses_desktop_code_is_believed(jetson, cubins, is_believed):
+    run, host = failing("cudaErrorNoKernelImageForDevice"), GpuHost(jetson=jetson)
+    snapshot = scene(run, driver_with("8.7"), host=host, code=GpuCode(cubins))
+    seen = [
+        f for f in alarms(snapshot) if (f.code, f.confidence) == ("gpu-unsupported", "observed")
+    ]
+    assert bool(seen) == is_believed
+
+
+@pytest.mark.parametrize(
+    ("cuda", "code"), [("12.8", "gpu-unsupported"), ("12.0", "driver-too-old")]
+)
+def test_ptx_that_does_not_compile_is_the_builds_fault_unless_the_driver_is_old(cuda, code):
+    run = failing("CUDA error cudaErrorInvalidPtx:a PTX JIT compilation failed")
+    assert the_alarm(scene(run, driver_with("12.0", cuda=cuda), code=CODE_1_22), code)
+
+
+@pytest.mark.parametrize(("capability", "codes"), [("12.0", ["ptx-not-cached"]), ("8.6", [])])
+def test_a_cache_matters_only_to_a_gpu_that_needs_ptx(capability, codes):
+    run = ProviderRun(CUDA, "works", ChildRun("finished"))
+    snapshot = scene(run, driver_with(capability), code=CODE_1_22)
+    assert alarms(snapshot) == []
+    snapshot = replace(snapshot, gpu=replace(snapshot.gpu, cache_obstacle="/.nv/ComputeCache"))
+    assert [finding.code for finding in alarms(snapshot)] == codes

@@ -11,13 +11,14 @@ from dataclasses import replace
 from typing import Any
 
 from ortdoctor.collect.gpu.host import linux_host, windows_host
+from ortdoctor.collect.gpu.jit_cache import cache_obstacle
 from ortdoctor.collect.gpu.libraries import check_libraries
 from ortdoctor.collect.host import HOST_SYSTEM
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.facts.catalog.cuda import driver_library
 from ortdoctor.facts.catalog.providers import CUDA
 from ortdoctor.facts.queries import driver_link, nvidia_closures
-from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
+from ortdoctor.facts.snapshot.change import NO_CHANGE, Change, overlaid
 from ortdoctor.facts.snapshot.gpu import Device, DriverCall, GpuCode, GpuFacts, GpuHost
 from ortdoctor.facts.snapshot.process import ChildRun
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -29,6 +30,7 @@ from ortdoctor.system.children import Probe, run_probe
 def collect_gpu(inspection: Inspection, snapshot: Snapshot, change: Change = NO_CHANGE) -> GpuFacts:
     """In a trial, `snapshot` has the trial's closures, and the `gpu` of the untouched run."""
     known = snapshot.gpu or GpuFacts()
+    variables = {} if snapshot.target.root else inspection.target.environment
     pool = Pool()
     try:
         answers = _driver_answers(inspection, snapshot, change, pool)
@@ -38,6 +40,7 @@ def collect_gpu(inspection: Inspection, snapshot: Snapshot, change: Change = NO_
             host=known.host or _host(inspection, snapshot),
             code=known.code or _code(inspection, snapshot),
             checks=tuple(check_libraries(inspection, snapshot, c, change) for c in unreached),
+            cache_obstacle=cache_obstacle(overlaid(variables, change.environment)),
         )
         driver, nvml = answers()
         return replace(facts, driver=driver, nvml=nvml)

@@ -6,10 +6,12 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from ortdoctor.collect.gpu.jit_cache import with_cache
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.model.altered_copies import AlteredCopies, NotMade
 from ortdoctor.collect.provider_events import read_run
 from ortdoctor.collect.providers import probe_request
+from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
 from ortdoctor.facts.snapshot.codec import decode, encode
@@ -76,6 +78,8 @@ def _request(
 def _start(
     inspection: Inspection, snapshot: Snapshot, request: dict[str, Any], change: Change
 ) -> ChildRun:
+    if request["provider"] in NVIDIA_PROVIDERS:
+        change = with_cache(change, inspection.target.environment)
     launch = inspection.target.launch(change)
     if launch is None:
         raise NotMade("the target cannot be run here")

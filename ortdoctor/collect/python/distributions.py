@@ -122,10 +122,26 @@ def _fault(files: Files, entry: Recorded, compare: bool, read_contents: bool) ->
             FileFault(entry.path, "missing", entry.size) if _is_absent(files, entry.path) else None
         )
     if compare and entry.size not in (None, size):
+        if _was_signed_later(files, entry, size):
+            return None
         return FileFault(entry.path, "size", entry.size, size)
     if compare and read_contents and _differs(files, entry):
         return FileFault(entry.path, "content", entry.size, size)
     return None
+
+
+def _was_signed_later(files: Files, entry: Recorded, size: int) -> bool:
+    """Some wheels' DLLs are signed after their RECORD is made, which pads them to eight bytes."""
+    if files.binary(entry.path).format != "pe":
+        return False
+    from ortdoctor.system.binaries.pe import pe_signature_size
+
+    try:
+        with open_regular(files.host_path(entry.path)) as stream:
+            signature = pe_signature_size(stream, size)
+    except OSError:
+        return False
+    return signature > 0 and 0 <= size - signature - (entry.size or 0) < 8
 
 
 def _is_absent(files: Files, path: str) -> bool:

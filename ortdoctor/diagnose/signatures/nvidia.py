@@ -49,7 +49,7 @@ REMEDIES = {
     # With no daemon to reach, the driver does without MPS: see nvidia-cuda-mps-control(1).
     805: "read MPS's control.log and server.log, and see that its server accepts this user",
     802: "start nvidia-fabricmanager, of the same release as the driver",
-    999: "reload the nvidia_uvm kernel module, or reboot; this is common after a suspend",
+    999: "reboot, or on Linux itself reload the nvidia_uvm module; this is common after a suspend",
 }
 # cuDNN's front end gives the name of the status, and a number of its own.
 _CUDNN_NAMES = {

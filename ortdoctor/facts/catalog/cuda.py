@@ -7,7 +7,7 @@ Sources: the headers and strings of NVIDIA's wheels for CUDA 12 and 13, and of o
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from ortdoctor.facts.catalog.providers import CUDA
@@ -151,7 +151,7 @@ def _version_line(component: str, cuda_major: int) -> str:
 
 
 def late_libraries(
-    provider: str, ort_version: str | None, system: str, cuda_major: int | None
+    provider: str, ort_version: str | None, system: str, options: Mapping[str, str] | None
 ) -> tuple[str, ...]:
     """What the provider opens at run time, and cannot run an ordinary model without.
 
@@ -161,7 +161,8 @@ def late_libraries(
     if provider not in NVIDIA_PROVIDERS or system not in ("linux", "windows"):
         return ()
     late = [driver_library(system)]
-    if provider == CUDA and release(ort_version) >= _CUDNN_OPENED_LATE_FROM:
+    is_turned_off = (options or {}).get("enable_cudnn", "").lower() in ("0", "false")
+    if provider == CUDA and release(ort_version) >= _CUDNN_OPENED_LATE_FROM and not is_turned_off:
         late.append("cudnn64_9.dll" if system == "windows" else "libcudnn.so.9")
     return tuple(late)
 

@@ -14,6 +14,7 @@ DEVICE_UNAVAILABLE = 46
 NO_DEVICE = 100
 INVALID_DEVICE = 101
 NO_KERNEL_IMAGE = 209
+INVALID_PTX = 218
 PTX_TOO_NEW = 222
 SYSTEM_DRIVER_MISMATCH = 803
 COMPAT_NOT_SUPPORTED = 804
@@ -35,7 +36,7 @@ CUDA_ERRORS = {
     INVALID_DEVICE: "no device has that number",
     200: "invalid kernel image",
     NO_KERNEL_IMAGE: "no code for this GPU",
-    218: "PTX failed to compile",
+    INVALID_PTX: "PTX failed to compile",
     221: "the PTX compiler library is missing",
     PTX_TOO_NEW: "the PTX is newer than the driver",
     223: "PTX compilation is turned off",
@@ -112,7 +113,33 @@ _TABLES = {"CUDA": CUDA_ERRORS, "NVML": NVML_ERRORS, "CUDNN": CUDNN_ERRORS, "CUB
 FOR_WANT_OF_MEMORY = {"CUBLAS": {1, 3}, "CUDNN": {1, 2, 4, 1001, 4000, 4004}}
 
 # A failed kernel launch is reported by name, not by number.
-_NAMED = {"cudaErrorNoKernelImageForDevice": 209, "cudaErrorUnsupportedPtxVersion": 222}
+_NAMED = {
+    "cudaErrorMemoryAllocation": OUT_OF_MEMORY,
+    "cudaErrorInitializationError": NOT_INITIALISED,
+    "cudaErrorStubLibrary": STUB_LIBRARY,
+    "cudaErrorInsufficientDriver": INSUFFICIENT_DRIVER,
+    "cudaErrorCallRequiresNewerDriver": NEEDS_NEWER_DRIVER,
+    "cudaErrorDevicesUnavailable": DEVICE_UNAVAILABLE,
+    "cudaErrorInvalidDeviceFunction": 98,
+    "cudaErrorNoDevice": NO_DEVICE,
+    "cudaErrorInvalidDevice": INVALID_DEVICE,
+    "cudaErrorInvalidKernelImage": 200,
+    "cudaErrorNoKernelImageForDevice": NO_KERNEL_IMAGE,
+    "cudaErrorInvalidPtx": INVALID_PTX,
+    "cudaErrorJitCompilerNotFound": 221,
+    "cudaErrorUnsupportedPtxVersion": PTX_TOO_NEW,
+    "cudaErrorJitCompilationDisabled": 223,
+    "cudaErrorIllegalAddress": 700,
+    "cudaErrorLaunchOutOfResources": 701,
+    "cudaErrorLaunchTimeout": 702,
+    "cudaErrorLaunchFailure": 719,
+    "cudaErrorSystemNotReady": 802,
+    "cudaErrorSystemDriverMismatch": SYSTEM_DRIVER_MISMATCH,
+    "cudaErrorCompatNotSupportedOnDevice": COMPAT_NOT_SUPPORTED,
+    "cudaErrorStreamCaptureUnsupported": 900,
+    "cudaErrorStreamCaptureInvalidated": 901,
+    "cudaErrorUnknown": 999,
+}
 
 
 def describe(api: str, number: int) -> str:
@@ -124,4 +151,5 @@ def describe(api: str, number: int) -> str:
 def failures_in(text: str, api: str = "CUDA") -> set[int]:
     """The error numbers of one API in what ORT printed or raised."""
     found = {int(number) for number in re.findall(rf"\b{api} failure (\d{{1,9}}):", text)}
-    return found | {number for name, number in _NAMED.items() if api == "CUDA" and name in text}
+    names = re.findall(r"cudaError[A-Za-z]+", text) if api == "CUDA" else []
+    return found | {_NAMED[name] for name in names if name in _NAMED}

@@ -93,3 +93,5 @@ class GpuFacts:
     nvml: DriverCall | None = None
     code: Mapping[str, GpuCode] = field(default_factory=dict)  # by provider
     checks: tuple[LibraryCheck, ...] = ()
+    # The variable or folder that keeps the driver from saving what it compiles from PTX.
+    cache_obstacle: str | None = None

@@ -48,17 +48,22 @@ def _find_section(stream: BinaryIO, host_path: str) -> tuple[int, int] | None:
 
 
 def parse_fatbins(stream: BinaryIO, offset: int, size: int) -> GpuCode | None:
-    found: dict[int, set[tuple[int, str]]] = {_PTX: set(), _CUBIN: set()}
-    isa = (0, 0)
+    # For each kind of code and each architecture, the modules that have it.
+    found: dict[int, dict[tuple[int, str], set[int]]] = {_PTX: {}, _CUBIN: {}}
+    modules, isa = set(), (0, 0)
     try:
-        for kind, minor, major, sm, flags in _Reader(stream).entries(offset, offset + size):
+        for module, kind, minor, major, sm, flags in _Reader(stream).entries(offset, offset + size):
             variant = next((letter for bit, letter in _VARIANTS if flags & bit), "")
-            found.get(kind, set()).add((sm, variant))
+            found.get(kind, {}).setdefault((sm, variant), set()).add(module)
+            modules.add(module)
             if kind == _PTX:
                 isa = max(isa, (major, minor))
     except _Unreadable:
         return None
-    cubins, ptx = (tuple(f"{sm}{v}" for sm, v in sorted(found[kind])) for kind in (_CUBIN, _PTX))
+    # A few modules bring PTX of their own, which does not let the other kernels run anywhere.
+    widespread = [key for key, where in found[_PTX].items() if 2 * len(where) >= len(modules)]
+    cubins = tuple(f"{sm}{variant}" for sm, variant in sorted(found[_CUBIN]))
+    ptx = tuple(f"{sm}{variant}" for sm, variant in sorted(widespread))
     if not cubins and not ptx:
         return None
     return GpuCode(cubins, ptx, "{}.{}".format(*isa) if ptx else None)
@@ -84,7 +89,7 @@ class _Reader:
                 position += header + size
                 if header < _ENTRY.size or position > stop:
                     raise _Unreadable
-                yield kind, *fields
+                yield stop, kind, *fields  # a module is known by where it ends
 
     def _read(self, layout: struct.Struct, position: int) -> tuple[int, ...]:
         self._reads += 1

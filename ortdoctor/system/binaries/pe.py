@@ -19,7 +19,7 @@ Symbol = str | int  # a name, or an ordinal
 _MACHINES = {0x14C: "x86", 0x8664: "x86-64", 0xAA64: "aarch64", 0x1C4: "arm", 0x200: "ia64"}
 _BITS = {0x10B: 32, 0x20B: 64}
 _EXPORTS, _IMPORTS, _RESOURCES, _DELAY_IMPORTS, _CLR_HEADER = 0, 1, 2, 13, 14
-_LOAD_CONFIG, _HYBRID_METADATA_AT = 10, 0xC8
+_CERTIFICATES, _LOAD_CONFIG, _HYBRID_METADATA_AT = 4, 10, 0xC8
 _IS_DLL = 0x2000
 _VERSION_RESOURCE, _VERSION_SIGNATURE = 16, 0xFEEF04BD
 _CLR_IL_ONLY, _CLR_32_BIT, _CLR_32_BIT_PREFERRED = 0x1, 0x2, 0x20000
@@ -81,6 +81,16 @@ def pe_section(stream: BinaryIO, name: str) -> tuple[int, int] | None:
     except Exception:
         return None
     return None
+
+
+def pe_signature_size(stream: BinaryIO, size: int) -> int:
+    """How many bytes at the file's end are its Authenticode signature."""
+    try:
+        with _image(stream) as image:
+            table = image.OPTIONAL_HEADER.DATA_DIRECTORY[_CERTIFICATES]
+            return int(table.Size) if table.VirtualAddress + table.Size == size else 0
+    except Exception:
+        return 0
 
 
 def pe_has_wide_text(stream: BinaryIO, text: str) -> bool:

@@ -156,17 +156,23 @@ class GpuCase:
         return bool(error_codes.failures_in(self.said)) or self.library in self.said
 
 
-def gpu_cases(snapshot: Snapshot) -> Iterator[GpuCase]:
+def gpu_case(snapshot: Snapshot, provider: str) -> GpuCase:
     gpu = snapshot.gpu or GpuFacts()
     links = {closure.provider: closure.links for closure in nvidia_closures(snapshot)}
+    host, driver, nvml = gpu.host or GpuHost(), gpu.driver or _NOT_ASKED, gpu.nvml or _NOT_ASKED
+    run = snapshot.run_of(provider)
+    return GpuCase(snapshot, provider, run, links.get(provider, ()), host, driver, nvml)
+
+
+def gpu_cases(snapshot: Snapshot) -> Iterator[GpuCase]:
+    linked = {closure.provider for closure in nvidia_closures(snapshot)}
     for provider in NVIDIA_PROVIDERS:
         run = snapshot.run_of(provider)
-        if run is None and provider not in links:
+        if run is None and provider not in linked:
             continue
         if run and run.status in ("works", "unavailable"):
             continue
-        host, driver, nvml = gpu.host or GpuHost(), gpu.driver or _NOT_ASKED, gpu.nvml or _NOT_ASKED
-        case = GpuCase(snapshot, provider, run, links.get(provider, ()), host, driver, nvml)
+        case = gpu_case(snapshot, provider)
         # Someone who never installed TensorRT need not hear of the driver twice.
         if provider in (CUDA, *snapshot.required) or not case.lacks_libraries:
             yield case

@@ -34,7 +34,8 @@ DRIVER_FAILS = Code(
     The NVIDIA driver's library is found, but it does not load, crashes or returns an error, in a
     process with neither ORT nor the CUDA runtime in it. No change to ORT can help.
 
-    Error 999 is common after a suspend, and ends when the `nvidia_uvm` module is loaded again.
+    Error 999 is common after a suspend. On Linux it ends when the `nvidia_uvm` module is loaded
+    again, and on Windows and in WSL with a restart.
     Error 802 comes from a machine with NVSwitch whose fabric manager is not running.
     """,
     at_fault="host",
@@ -89,6 +90,10 @@ def driver_fails(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _remedy(case: GpuCase, error: int) -> str:
     files = case.host.device_files or ()
+    if error == 999 and case.host.wsl:
+        return "run wsl --shutdown on Windows; if it stays, update the driver on Windows"
+    if error == 999 and case.system == "windows":
+        return "restart Windows; if it stays, install the NVIDIA driver again"
     if error == 999 and "/dev/nvidiactl" in files and "/dev/nvidia-uvm" not in files:
         again = ", then start the container again" if case.host.container else ""
         return f"/dev/nvidia-uvm is missing: run nvidia-modprobe -u -c 0 on the host{again}"

@@ -66,12 +66,14 @@ def driver_too_old(snapshot: Snapshot) -> Iterator[Finding]:
             continue
         version = case.nvml.driver_version or case.host.kernel_module
         upgrade = f"{oldest} or newer" if oldest else f"one that runs {needed}"
-        where = "the host's" if case.host.container else "the"
+        where = "the host's driver" if case.host.container else "the driver"
+        if case.host.wsl:
+            where = "the driver on Windows, not in WSL,"
         yield case.finding(
             DRIVER_TOO_OLD,
             f"the NVIDIA driver runs CUDA up to {dotted(runs)}, and this ORT needs {needed}",
             [version and f"the driver is {version}", *evidence],
-            [*fixes, Fix(f"upgrade {where} driver to {upgrade}")],
+            [*fixes, Fix(f"upgrade {where} to {upgrade}")],
             about=[case.driver_path or case.library],
             explains_run="undefined symbol: cu" in case.said,
         )
@@ -109,7 +111,9 @@ def driver_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
             *other_drivers(case),
             Fix("if the driver was just upgraded, reboot the host to load its new module"),
         ]
-        if case.host.container:
+        if case.host.wsl:
+            fixes.append(Fix("remove any driver package from WSL: Windows supplies the driver"))
+        elif case.host.container:
             fixes.append(Fix("remove any driver package from the image: the host supplies it"))
         else:
             fixes.append(Fix("otherwise remove every NVIDIA driver, and install just one"))

@@ -14,11 +14,13 @@ from ortdoctor.facts.catalog.cuda import late_parts
 from ortdoctor.facts.catalog.cuda_versions import (
     CUDNN_DROPS_OLD_GPUS,
     CUDNN_LOWEST_GPU,
+    PTX_NEEDS,
     capabilities,
     runs_on,
 )
 from ortdoctor.facts.catalog.releases import dotted, release
 from ortdoctor.facts.report import Finding, Fix
+from ortdoctor.facts.snapshot.gpu import GpuCode
 from ortdoctor.facts.snapshot.root import Snapshot
 
 GPU_UNSUPPORTED = Code(
@@ -51,9 +53,10 @@ def _gpu(case: GpuCase) -> str:
 
 
 def _by_ort(case: GpuCase) -> Finding | None:
-    code, evidence = case.code, case.errors(errors.NO_KERNEL_IMAGE)
-    # Where the list fits the GPU, the missing image is some other library's.
-    if code is None or not case.capability or runs_on(code, case.capability):
+    code, evidence = case.code, case.errors(errors.NO_KERNEL_IMAGE, errors.INVALID_PTX)
+    if code is None or not case.capability:
+        return None
+    if runs_on(code, case.capability) and not (evidence and _may_not_fit(case, code)):
         return None
     listing = (
         f"it has machine code for {capabilities(code.cubins)}, and PTX for {capabilities(code.ptx)}"
@@ -70,6 +73,16 @@ def _by_ort(case: GpuCase) -> Finding | None:
         confidence=seen_if(evidence),
         about=ort_itself(case.snapshot),
     )
+
+
+def _may_not_fit(case: GpuCase, code: GpuCode) -> bool:
+    """Whether the driver's refusal outweighs a list that fits. If not, it is another library's."""
+    if runs_on(code, case.capability) == "ptx":
+        toolkit, _ = PTX_NEEDS.get(code.ptx_version, ((), 0))
+        return release(case.driver.cuda_version) >= toolkit  # or else the driver is too old
+    # Jetsons have been seen to refuse the machine code of the desktop GPUs of their generation.
+    exact = dotted(case.capability).replace(".", "")
+    return case.host.jetson and exact not in (target.rstrip("af") for target in code.cubins)
 
 
 def _by_cudnn(case: GpuCase) -> Finding | None:

@@ -33,7 +33,20 @@ def ways_to_reach(
             )
         elif any(c.origin == "torch" for c in copies) and "torch" not in snapshot.request.preload:
             yield Fix("import torch before onnxruntime", change=Change(preload_modules=("torch",)))
+        elif _is_openvino_wheel(snapshot, closure, folders):
+            yield Fix(
+                "call add_openvino_libs_to_path() before creating a session",
+                code="from onnxruntime.tools.add_openvino_win_libs import add_openvino_libs_to_path"
+                "\nadd_openvino_libs_to_path()",
+                change=Change(library_folders=tuple(folders)),  # which is all that it does
+            )
     yield from store_python_fixes(snapshot, folders) or [library_path_fix(snapshot, folders)]
+
+
+def _is_openvino_wheel(snapshot: Snapshot, closure: Closure, folders: Sequence[str]) -> bool:
+    in_wheel = all(folder.replace("\\", "/").endswith("/openvino/libs") for folder in folders)
+    is_openvino = providers.describe(closure.provider or "").library == "openvino"
+    return is_openvino and in_wheel and snapshot.target.platform.system == "windows"
 
 
 def supply_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) -> list[Fix]:

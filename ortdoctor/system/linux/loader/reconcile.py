@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ntpath
+import posixpath
 from collections import deque
 from dataclasses import replace
 from functools import cached_property
@@ -59,10 +60,28 @@ def _corrected_links(closure: Closure, witness: _Witness, files: Files) -> list[
             waiting.extend(by_asker.get(path, ()))
             continue
         waiting.extend(_unpredicted_links(files.binary(path), closure))
-        # What the other copy would have opened at run time, this one opens too.
-        others = by_asker.get(link.predicted or "", ())
-        waiting.extend(replace(late, needed_by=path) for late in others if late.kind == "late")
+        late = [each for each in by_asker.get(link.predicted or "", ()) if each.kind == "late"]
+        waiting.extend(_asked_by(files.binary(path), each, files) for each in late)
     return links
+
+
+def _asked_by(binary: Binary, link: Link, files: Files) -> Link:
+    """What the other copy would have opened at run time, this one opens too, by its own paths."""
+    link = replace(link, needed_by=binary.path)
+    rule, earlier = "RPATH", ["already loaded", "LD_PRELOAD"]
+    if binary.runpath:
+        rule, earlier = "RUNPATH", [*earlier, "LD_LIBRARY_PATH"]
+    if link.chosen and link.chosen.rule in earlier:
+        return link
+    origin = posixpath.dirname(binary.path)
+    for entry in binary.runpath or binary.rpath:
+        folder = entry.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
+        path = posixpath.normpath(posixpath.join(folder, link.name))
+        if files.is_file(path):
+            return Link(link.name, binary.path, "found", "late", Place(path, rule, binary.path))
+    if link.chosen and link.chosen.source:  # only the other copy's own paths led there
+        return Link(link.name, binary.path, "not-checked", "late")
+    return link
 
 
 def _unpredicted_links(binary: Binary, closure: Closure) -> list[Link]:
