@@ -1,7 +1,9 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -9,6 +11,7 @@ import click
 from ortdoctor.cli.options import check_options, input_files, settings_from
 from ortdoctor.cli.output import output_from, output_options
 from ortdoctor.cli.terminal import progress_line
+from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.options.flags import FLAGS
 from ortdoctor.support.errors import InputError
 
@@ -40,4 +43,20 @@ def run(command: tuple[str, ...], no_ptrace: bool, **values: Any) -> int:
         if not exit_code:
             raise
         click.echo(f"ortdoctor: {error}", err=True)
+    _pass_on_ctrl_c(snapshot)
     return exit_code
+
+
+def _pass_on_ctrl_c(snapshot: Snapshot) -> None:
+    """A shell ends its loop or script only if the command died of the signal."""
+    program = snapshot.program
+    if sys.platform == "win32" or program is None or program.interrupted != "SIGINT":
+        return
+    from ortdoctor.engine.watch_program import CUT_SHORT
+
+    crash = program.processes[0].crash
+    if (crash and crash.signal in ("SIGINT", "SIGKILL")) or CUT_SHORT in snapshot.gaps:
+        with suppress(OSError, ValueError):
+            sys.stderr.flush()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)

@@ -17,6 +17,8 @@ from ortdoctor.support.deadline import Deadline
 from ortdoctor.support.record import record
 from ortdoctor.system.children import Probe, run_probe
 
+_STALL_AFTER_HANG, _LEAST_STALL = 3.0, 5.0
+
 
 @record
 class Inspection:
@@ -27,6 +29,16 @@ class Inspection:
     # A GPU in exclusive mode, or a nearly full one, would refuse the second of two probes.
     nvidia_gpu: threading.Lock = field(default_factory=threading.Lock)
     lost: list[Gap] = field(default_factory=list)  # what faults in our probes have cost
+    is_after_hang: bool = False  # so the next probe may well hang too
+
+    @property
+    def stall(self) -> float | None:
+        """How long a probe may do no work. Under a deadline, a hang leaves time for its trials."""
+        if self.is_after_hang:
+            return _STALL_AFTER_HANG
+        if self.settings.deadline is None:
+            return None
+        return max(_LEAST_STALL, self.settings.deadline / 4)
 
     def probe(
         self, module: str, request: Mapping[str, Any], change: Change = NO_CHANGE
@@ -61,5 +73,6 @@ class Inspection:
             environment=launch.environment,
             timeout=self.settings.request.timeout,
             flags=launch.flags,
+            stall=self.stall,
         )
         return run_probe(probe, self.deadline)

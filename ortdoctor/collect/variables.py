@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.change import Change, overlaid
 from ortdoctor.facts.snapshot.target import library_path_variable
+from ortdoctor.system.linux.process import procfs
 
 # Reports end up in CI logs and bug trackers, so only these are stored.
 _RECORDED = re.compile(
@@ -28,11 +29,20 @@ _GPU_IDENTITY = re.compile(r"\b(GPU|MIG)-[0-9a-f-]{8,}")  # schedulers name GPUs
 
 def target_environment(settings: Settings) -> dict[str, str]:
     """An image has none of this machine's variables."""
-    inherited = {} if settings.root else os.environ
+    inherited = {} if settings.root else _as_we_got_them()
     given = settings.environment
     if os.name == "nt":  # where os.environ has every name in upper case
         given = {name.upper(): value for name, value in given.items()}
     return {**inherited, **given}
+
+
+def _as_we_got_them() -> Mapping[str, str]:
+    """Started in the C locale, Python sets LC_CTYPE in its own environment."""
+    if os.environ.get("LC_CTYPE") not in ("C.UTF-8", "C.utf8", "UTF-8"):
+        return os.environ
+    entries = os.fsdecode(procfs.read("/proc/self/environ")).split("\0")
+    original = dict(entry.split("=", 1) for entry in entries if "=" in entry)
+    return overlaid(os.environ, {"LC_CTYPE": original.get("LC_CTYPE")}) if original else os.environ
 
 
 def recorded(environment: Mapping[str, str]) -> dict[str, str]:

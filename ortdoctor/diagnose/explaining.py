@@ -40,6 +40,8 @@ def explains(finding: Finding, failure: Failure, snapshot: Snapshot) -> bool:
         return False
     if failure.ending == "crash":
         return _explains_crash(finding, failure, snapshot)
+    if failure.ending == "hang" and failure.pid is not None:
+        return _explains_hang(finding, snapshot)
     return _explains_ending(finding, failure, snapshot)
 
 
@@ -124,6 +126,15 @@ def _explains_crash(finding: Finding, failure: Failure, snapshot: Snapshot) -> b
     if finding.provider is None or (run and run.status == "crash"):
         return True
     return _never_got(snapshot, failure, finding.provider)
+
+
+def _explains_hang(finding: Finding, snapshot: Snapshot) -> bool:
+    """Only what made a probe hang too. A rule about the program names its own hangs."""
+    if finding.subject == "model":
+        run = snapshot.model.run_of(finding.provider or CPU) if snapshot.model else None
+        return run is not None and run.outcome.status == "hang"
+    probe = run_for(snapshot, finding.provider)
+    return finding.subject == "install" and probe is not None and probe.status == "hang"
 
 
 def _explains_ending(finding: Finding, failure: Failure, snapshot: Snapshot) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ortdoctor.diagnose.rules.program.hangs import hang_id, stuck_calls
 from ortdoctor.diagnose.rules.program.queries import (
     crash_id,
     error_id,
@@ -26,7 +27,8 @@ _MODEL_IN_TEXT = re.compile(r"Load model from (.{1,1000}?) failed")
 
 def program_failures(program: ProgramFacts) -> list[Failure]:
     recorded = [*_errors(program), *_fallbacks(program)]
-    return [*recorded, *_printed(program, recorded), *_crashes(program), *_ending(program)]
+    endings = [*_crashes(program), *_hangs(program), *_ending(program)]
+    return [*recorded, *_printed(program, recorded), *endings]
 
 
 def _errors(program: ProgramFacts) -> Iterator[Failure]:
@@ -138,6 +140,12 @@ def _crashes(program: ProgramFacts) -> Iterator[Failure]:
                 libraries=process.libraries or (),
                 pid=process.pid,
             )
+
+
+def _hangs(program: ProgramFacts) -> Iterator[Failure]:
+    for stacks, _ in stuck_calls(program):
+        libraries = program.process(stacks.pid).libraries or ()
+        yield Failure(hang_id(stacks.pid), "program", "hang", libraries=libraries, pid=stacks.pid)
 
 
 def _ending(program: ProgramFacts) -> Iterator[Failure]:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends
 from ortdoctor.diagnose.rules.common.queries import run_for
 from ortdoctor.diagnose.rules.program.crashes import crash_finding
+from ortdoctor.diagnose.rules.program.hangs import hang_finding
 from ortdoctor.diagnose.rules.symptoms.execution import fallback_finding
 from ortdoctor.diagnose.rules.symptoms.suspicion import cleared_causes, suspected_cause
 from ortdoctor.diagnose.rules.symptoms.unexplained import (
@@ -31,6 +32,8 @@ def finding_for(snapshot: Snapshot, failure: Failure) -> Finding | None:
         finding = _for_probe(snapshot, failure)
     elif failure.ending == "crash" and failure.source == "program":
         finding = crash_finding(snapshot, failure)
+    elif failure.ending == "hang" and failure.pid is not None:
+        finding = hang_finding(snapshot, failure)
     elif failure.ending in ("error", "printed") or failure.source == "model":
         finding = suspected_cause(snapshot, failure) or _unexplained_error(failure)
     else:

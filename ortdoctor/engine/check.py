@@ -33,7 +33,9 @@ def take_snapshot(
         Pool(MOST_PROBES_AT_ONCE) as pool,
     ):
         try:
-            inspection = Inspection(settings, target, deadline, progress)
+            inspection = Inspection(
+                settings, target, deadline, progress, is_after_hang=_was_stuck(program)
+            )
             # Importing ORT is the longest step, so it starts before the rest of us is imported.
             cpu = pool.submit(run_provider, inspection, CPU, ())
             from ortdoctor.engine.stages import inspect
@@ -42,3 +44,11 @@ def take_snapshot(
         except BaseException:
             deadline.cancel()  # or leaving the pool would wait for every child
             raise
+
+
+def _was_stuck(program: ProgramFacts | None) -> bool:
+    if program is None or not program.stacks:
+        return False
+    from ortdoctor.diagnose.rules.program.hangs import stuck_calls
+
+    return any(stuck_calls(program))

@@ -33,6 +33,10 @@ if sys.platform == "win32":
 else:
     from ortdoctor.collect.program.posix import run_program
 
+CUT_SHORT = Gap("ONNX Runtime", "Ctrl-C ended the probes", required=True)
+_MOST_SECONDS_KEPT = 60.0
+_SECONDS_AFTER_INTERRUPT = 45.0  # whoever stopped the program is waiting
+
 
 class CannotStart(InputError):
     def __init__(self, name: str, error: OSError) -> None:
@@ -58,7 +62,10 @@ def watch(
     demanded = tuple(dict.fromkeys(map(_full_name, settings.request.require)))
     settings = replace(settings, request=replace(settings.request, require=demanded))
     deadline = Deadline(settings.deadline)
-    observed, notes, printed = _run_once(settings, command, deadline, debug)
+    observed, notes, printed = _run_once(settings, command, _programs_share(settings), debug)
+    if observed.interrupted and settings.deadline is None:
+        settings = replace(settings, deadline=_SECONDS_AFTER_INTERRUPT)
+        deadline = Deadline(settings.deadline)
     program = replace(
         program_facts(command[0], observed, notes), demanded=demanded, printed=printed
     )
@@ -75,6 +82,9 @@ def watch(
                     snapshot = snapshot.with_gap(_not_preloaded(name))
             if why := _out_of_reach(snapshot):
                 snapshot = _unprobed(settings, program, why)
+    except KeyboardInterrupt:
+        program = replace(program, interrupted="SIGINT")
+        snapshot = _unprobed(settings, program, CUT_SHORT.why)
     except InputError as error:
         snapshot = _unprobed(settings, program, str(error))
     except Exception as error:
@@ -89,6 +99,13 @@ def exit_code_of(snapshot: Snapshot) -> int:
     program = snapshot.program or ProgramFacts()
     answers = [obtained(snapshot, provider) for provider in program.demanded]
     return program.exit_code or (1 if False in answers else 3 if None in answers else 0)
+
+
+def _programs_share(settings: Settings) -> Deadline:
+    """The rest of the time is kept for the probes."""
+    if settings.deadline is None:
+        return Deadline()
+    return Deadline(settings.deadline - min(settings.deadline / 3, _MOST_SECONDS_KEPT))
 
 
 def _out_of_reach(snapshot: Snapshot) -> str | None:

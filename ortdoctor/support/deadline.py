@@ -18,6 +18,10 @@ class Deadline:
     def passed(self) -> bool:
         return self.remaining == 0
 
+    @property
+    def is_cancelled(self) -> bool:
+        return self._end == -math.inf
+
     def cancel(self) -> None:
         """Makes it pass now, which ends every probe that runs under it and starts no more."""
         self._end = -math.inf

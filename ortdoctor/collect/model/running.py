@@ -95,6 +95,7 @@ def _start(
         environment=launch.environment,
         timeout=timeout,
         flags=launch.flags,
+        stall=inspection.stall,
         trace=change.model is None,  # a trial needs no stack, for which a crash is run twice
     )
     return run_probe(probe, inspection.deadline)

@@ -64,6 +64,8 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         errors=errors,
         version_lack=notes.version_lack and with_better_copy(notes.version_lack),
         stopped_by_deadline=observed.stopped_by_deadline,
+        stacks=observed.stacks,
+        interrupted=observed.interrupted,
         incomplete=bool(_losses(observed, notes)),
         coverage="exits" if unseen and observed.coverage == "loads" else observed.coverage,
     )

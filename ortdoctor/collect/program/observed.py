@@ -2,8 +2,9 @@
 
 Each platform has a module with `run_program(command, environment, deadline, debug, required,
 streams)`. It leaves the program our descriptors but for those that `streams` replaces, raises
-OSError if it cannot start, and ends it only if the deadline passes. `debug` allows ptrace, or on
-Windows the debug API. `required` are the providers on whose libraries the exit code depends.
+OSError if it cannot start, and ends it only at the deadline or a second Ctrl-C.
+`debug` allows ptrace, or on Windows the debug API. `required` are the providers on whose libraries
+the exit code depends.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ortdoctor.facts.snapshot.process import Crash
+from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
 from ortdoctor.facts.snapshot.program import Coverage
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.record import record
@@ -68,3 +69,5 @@ class Observed:
     stopped_by_deadline: bool = False
     gaps: tuple[Gap, ...] = ()
     coverage: Coverage = "samples"
+    stacks: tuple[ProcessStacks, ...] = ()
+    interrupted: str | None = None

@@ -17,8 +17,9 @@ from ortdoctor.collect.program.crash_lines import with_source_lines
 from ortdoctor.collect.program.guardian import guarding
 from ortdoctor.collect.program.observed import Observed
 from ortdoctor.collect.program.sampler import Sampler
-from ortdoctor.collect.program.signals import Relay
+from ortdoctor.collect.program.signals import Relay, hearing_of_children
 from ortdoctor.collect.program.stepping import Stepping
+from ortdoctor.collect.program.stopping import Stacks
 from ortdoctor.facts.snapshot.program import Coverage
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.deadline import Deadline
@@ -41,6 +42,7 @@ class _ProgramFollower(Follower):
         self.sampler = Sampler(pid)
         self.stepping = Stepping(required)
         self.relay = Relay(pid)
+        self.stacks = Stacks(pid, self.sampler)
         self.met_sanitizer = False
         self.saw_all_end = False
         self._sanitized: dict[tuple[int, int], bool] = {}
@@ -48,6 +50,7 @@ class _ProgramFollower(Follower):
     def signalled(self, thread: int, number: int) -> None:
         from ortdoctor.system.linux.process import ptrace
 
+        self.stacks.signalled(number, lambda: ptrace.signal_info(thread).sender)
         is_program = thread == self.pid or os.path.exists(f"/proc/{self.pid}/task/{thread}")
         if is_program and ptrace.signal_info(thread).sender != os.getpid():
             self.relay.program_got(number)
@@ -117,25 +120,38 @@ def run_program(
     pid = os.fork()  # subprocess cannot hold a child back until it is traced
     if pid == 0:
         os.close(opener)
-        _become(command, _as_we_got_it(environment), streams, doctor, gate, reporter)
+        _become(command, environment, streams, doctor, gate, reporter)
     os.close(gate)
     os.close(reporter)
     follower = _ProgramFollower(pid, debug, required)
-    with guarding(pid), follower.relay.listening(), open(failure, "rb") as reasons:
+    with (
+        hearing_of_children(),
+        guarding(pid),
+        follower.relay.listening(),
+        open(failure, "rb") as reasons,
+    ):
         follower.start()
         follower.ready.wait()
         os.close(opener)
         if reason := reasons.read():
             follower.ended.wait()
             raise OSError(int(reason), os.strerror(int(reason)))
-        stopped = _wait(follower, deadline)
-    code = -signal.SIGKILL if stopped else follower.exit_code or 0
+        is_killed = _wait(follower, deadline)
+    code = -signal.SIGKILL if is_killed else follower.exit_code or 0
     processes = tuple(follower.sampler.processes.values())
     processes[0].executable = processes[0].executable or _located(command[0], environment)
     for process in processes:
         process.crash = process.crash and with_source_lines(process.crash)
     gaps, coverage = tuple(_gaps(follower)), _coverage(follower)
-    return Observed(128 - code if code < 0 else code, processes, stopped, gaps, coverage)
+    return Observed(
+        128 - code if code < 0 else code,
+        processes,
+        stopped_by_deadline=is_killed and not follower.relay.must_kill,
+        gaps=gaps,
+        coverage=coverage,
+        stacks=follower.stacks.taken,
+        interrupted=follower.relay.interrupted,
+    )
 
 
 def _located(name: str, environment: Mapping[str, str]) -> str | None:
@@ -185,15 +201,6 @@ def _execute(command: Sequence[str], environment: Mapping[str, str]) -> None:
         raise
 
 
-def _as_we_got_it(environment: Mapping[str, str]) -> dict[str, str]:
-    """Started in the C locale, Python adds LC_CTYPE to its own environment."""
-    original = procfs.read("/proc/self/environ")
-    added = bool(original) and b"LC_CTYPE=" not in original
-    return {
-        name: value for name, value in environment.items() if not (added and name == "LC_CTYPE")
-    }
-
-
 def _gains_privileges(name: str, environment: Mapping[str, str]) -> bool:
     """A program that is traced does not get them."""
     path = _located(name, environment)
@@ -204,14 +211,17 @@ def _wait(follower: _ProgramFollower, deadline: Deadline) -> bool:
     """Whether the program had to be ended."""
     started, polls = time.monotonic(), 0
     while not follower.ended.is_set():
-        if deadline.passed:
+        if deadline.passed or follower.relay.must_kill:
             follower.sampler.sample_all(look_for_children=True)
+            follower.stacks.before_kill(follower.attached)
             for pid in {follower.pid, *follower.sampler.alive()}:
                 with suppress(OSError):
                     os.kill(pid, signal.SIGKILL)
             follower.ended.wait(0.5)
             return True
-        follower.relay.pass_on()
+        follower.relay.pass_on(lambda: follower.stacks.before_signal(follower.attached))
+        follower.relay.hint_at_second_ctrl_c()
+        follower.stacks.follow_progress()
         polls += 1
         follower.sampler.sample_all(look_for_children=polls % 4 == 0)
         pause = min(max(FASTEST_POLL, (time.monotonic() - started) / 50), SLOWEST_POLL)

@@ -54,6 +54,7 @@ class ProcessStacks:
     threads: tuple[ThreadStack, ...] = ()  # the main one first
     # How many of its threads were running or ready to run just before, on average.
     load: float | None = None
+    idle_seconds: float | None = None  # since it last did any work; None if that was not followed
 
 
 @record

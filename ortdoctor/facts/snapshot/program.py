@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Literal
 
-from ortdoctor.facts.snapshot.process import Crash
+from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
 from ortdoctor.support.record import record
 
 # How surely a library that the program loaded was seen. "loads": each one was. "exits": each that
@@ -137,6 +137,9 @@ class ProgramFacts:
     errors: tuple[ProgramError, ...] = ()
     # The lines of its error output that match a signature. None if that output could not be read.
     printed: tuple[str, ...] | None = None
+    stacks: tuple[ProcessStacks, ...] = ()  # just before a signal or the deadline stopped it
+    interrupted: str | None = None  # SIGINT or SIGTERM, if the doctor got one meanwhile
+    may_rerun: bool = False  # --rerun
 
     def process(self, pid: int) -> WatchedProcess:
         return next((each for each in self.processes if each.pid == pid), WatchedProcess(pid))

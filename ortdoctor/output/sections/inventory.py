@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.common.phrases import crash_stack
+from ortdoctor.diagnose.rules.common.waits import stack_lines
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.snapshot.linking import Closure
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -24,6 +25,14 @@ def inventory(snapshot: Snapshot) -> list[tuple[str, list[str]]]:
         *((f"Loaded for {base_name(c.root)}", _libraries(c)) for c in snapshot.closures or ()),
         *((f"{providers.title(run.provider)} probe", list(_probe(run))) for run in snapshot.runs),
     ]
+    for stacks in snapshot.program.stacks if snapshot.program else ():
+        title = f"Stacks of {base_name(stacks.executable or '?')}, process {stacks.pid}"
+        sections.append((title, stack_lines(snapshot, stacks)))
+    model_runs = (run.outcome for run in snapshot.model.runs) if snapshot.model else ()
+    for run in (*snapshot.runs, *model_runs):
+        if run.child.stacks:
+            title = f"Stacks of the {providers.title(run.provider)} probe"
+            sections.append((title, stack_lines(snapshot, run.child.stacks)))
     return [(title, lines) for title, lines in sections if lines]
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.common.phrases import shortened
+from ortdoctor.diagnose.rules.common.waits import telling_threads, thread_text
 from ortdoctor.diagnose.rules.program.queries import (
     death,
     failed_to_load,
@@ -22,6 +23,7 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name
 
 MOST_LINES = 10
+_MOST_THREADS = 3
 
 
 def program_lines(report: Report) -> list[str]:
@@ -40,6 +42,8 @@ def program_lines(report: Report) -> list[str]:
 
 
 def _details(snapshot: Snapshot, program: ProgramFacts) -> Iterator[str]:
+    if program.exit_code or program.stopped_by_deadline:
+        yield from _last_moment(snapshot, program)
     for process in program.processes[1:]:
         if process.crash and is_fault(process.crash):
             name = base_name(process.executable or "?")
@@ -55,6 +59,16 @@ def _details(snapshot: Snapshot, program: ProgramFacts) -> Iterator[str]:
             yield f"{name} loaded ORT" + f" and {titles(got)}; placement not seen" * bool(got)
             if failed:
                 yield f"{name} tried to load {titles(failed)}"
+
+
+def _last_moment(snapshot: Snapshot, program: ProgramFacts) -> Iterator[str]:
+    for stacks in program.stacks:
+        who = "it"
+        if stacks.pid != program.processes[0].pid:
+            who = f"its child {base_name(stacks.executable or '?')}"
+        for number, thread in enumerate(telling_threads(stacks)[:_MOST_THREADS]):
+            subject = f"another thread of {who}" if number else who
+            yield f"when stopped, {subject} {thread_text(snapshot, thread)}"
 
 
 def _outcome(session: WatchedSession) -> str:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from ortdoctor.facts.snapshot.process import Crash, Frame
+from ortdoctor.facts.snapshot.process import Crash, Frame, ProcessStacks
 from ortdoctor.system.children.blame import FAULTS, bare_crash
 from ortdoctor.system.children.faults import Fault, Faults
 from ortdoctor.system.linux.process import procfs
@@ -57,8 +57,8 @@ class Follower(threading.Thread):
         self.ended = _Ending()
         self.exit_code: int | None = None  # negative for a signal
         self.crashes: dict[int, Crash] = {}  # by process
-        self.stopped_at: tuple[Frame, ...] = ()
         self._threads, self._disposable = threads, disposable
+        self.stopped_at: ProcessStacks | None = None
         self._attach = attach and sys.platform == "linux"
         self._faults = Faults(stacks)
         self._wanted: int | None = None
@@ -93,7 +93,7 @@ class Follower(threading.Thread):
             self.ended.set()
 
     def take_stack_and_kill(self, pid: int) -> None:
-        """Sets `stopped_at` to the stack of that process's main thread, before `ended`."""
+        """Sets `stopped_at` to the stacks of that process, before `ended`."""
         self._wanted = pid
         with suppress(OSError):
             os.kill(pid, signal.SIGSTOP)
@@ -143,7 +143,9 @@ class Follower(threading.Thread):
             number, event = os.WSTOPSIG(status), status >> 16
             is_signal = not event and number != ptrace.SYSTEM_CALL
             if thread == self._wanted:
-                self.stopped_at = self._stack(thread, ptrace.registers(thread))
+                from ortdoctor.system.linux.process.live_stacks import read_process
+
+                self.stopped_at = read_process(thread)
                 self._kill()
             elif number == ptrace.SYSTEM_CALL:
                 self.stepped(thread)

@@ -39,6 +39,7 @@ class Probe:
     trace: bool = True  # whether the loader's trace and a native stack are wanted
     import_paths: tuple[str, ...] = ()  # added to the end of sys.path
     extra_sources: Mapping[str, str] = field(default_factory=dict)  # module name to source
+    stall: float | None = None  # it also times out once it has done no work for this long
 
 
 def child_command(probe: Probe) -> list[str]:

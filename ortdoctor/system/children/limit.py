@@ -19,8 +19,8 @@ class Limit:
         return min(self._timeout.remaining, self._deadline.remaining)
 
     @property
-    def until_deadline(self) -> float:
-        return self._deadline.remaining
+    def is_cancelled(self) -> bool:
+        return self._deadline.is_cancelled
 
     def shortened(self, seconds: float) -> Limit:
         """A limit with a timeout that starts now, under the same deadline."""

@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from io import FileIO
 
-from ortdoctor.facts.snapshot.process import ChildRun, Crash, Ending, Frame
+from ortdoctor.facts.snapshot.process import ChildRun, Crash, Ending, Frame, ProcessStacks
 from ortdoctor.system.children import tree
 from ortdoctor.system.children.blame import FAULTS, blame_by_trace, blamed_module
 from ortdoctor.system.children.capture import Capture
@@ -23,6 +23,7 @@ from ortdoctor.system.children.launch import Probe, child_command, child_environ
 from ortdoctor.system.children.limit import Limit, ended_by
 from ortdoctor.system.linux.process import procfs
 from ortdoctor.system.linux.process.ld_debug import LD_DEBUG, TraceSplitter
+from ortdoctor.system.linux.process.progress import Progress
 
 if sys.platform == "win32":
     raise ImportError("not for Windows")
@@ -75,6 +76,7 @@ class _Attempt:
         self._stderr = TraceSplitter(capture.stderr.feed)
         self._selector = selectors.PollSelector()
         self._unsent = b""
+        self._progress = Progress()
 
     def run(self, follow_threads: bool = False, handle_faults: bool = False) -> ChildRun:
         mark = os.urandom(8).hex()
@@ -92,9 +94,7 @@ class _Attempt:
                     self.attached = follower.attached
                     ending = self._attend(follower)
                     pid = self.capture.events.pid or child.pid
-                    if ending == "timed-out" and self.attached and self._probe.trace:
-                        follower.take_stack_and_kill(pid)
-                        follower.ended.wait(min(STACK_SECONDS, self._limit.until_deadline))
+                    stacks = self._stacks(follower, pid) if ending else None
             finally:
                 follower.ended.wait(DEATH_SECONDS)
                 child.returncode = 0  # the follower reaps it
@@ -102,12 +102,28 @@ class _Attempt:
         recorded = self._stderr.processes.get(pid)
         trace = recorded.finish(follower.exit_code) if recorded else None
         if ending:
-            return ChildRun(ending, trace=trace, hung_at=follower.stopped_at)
+            is_hung = ending == "timed-out" and stacks and stacks.threads
+            hung_at = stacks.threads[0].frames if stacks and is_hung else ()
+            return ChildRun(ending, trace=trace, hung_at=hung_at, stacks=stacks)
         crash = follower.crash_of(pid)
         if crash is None:
             return ChildRun("exited-early", exit_code=follower.exit_code, trace=trace)
         starved = procfs.oom_killed_since(oom_kills) if crash.code == signal.SIGKILL else False
         return ChildRun("crashed", crash=crash, trace=trace, out_of_memory=starved)
+
+    def _stacks(self, follower: Follower, pid: int) -> ProcessStacks | None:
+        if self._limit.is_cancelled or not procfs.available():
+            return None
+        stacks: ProcessStacks | None = ProcessStacks(pid)
+        if self._probe.trace and self.attached:
+            follower.take_stack_and_kill(pid)
+            follower.ended.wait(STACK_SECONDS)
+            stacks = follower.stopped_at
+        if self._probe.trace and not (stacks and stacks.threads):
+            from ortdoctor.system.linux.process.live_stacks import read_process
+
+            stacks = read_process(pid, use_ptrace=False)
+        return stacks and replace(stacks, idle_seconds=self._progress.idle_seconds())
 
     def _start(self, mark: str, cleanup: ExitStack) -> tuple[subprocess.Popen[bytes], int]:
         environment = {**child_environment(self._probe), tree.MARKER: mark}
@@ -149,11 +165,21 @@ class _Attempt:
         while not follower.ended.is_set():
             if ending := self._limit.reached():
                 return ending
+            if self._has_stalled(follower.pid):
+                return "timed-out"
             if not self._selector.get_map():
                 follower.ended.wait(POLL_SECONDS)
             elif self._transfer(POLL_SECONDS) < 4096:
                 follower.ended.wait(NAP_SECONDS)
         return None
+
+    def _has_stalled(self, child: int) -> bool:
+        if not self._progress.is_due:
+            return False
+        pid = self.capture.events.pid or child
+        self._progress.look([pid, *procfs.children(pid)])
+        stall = self._probe.stall
+        return stall is not None and (self._progress.idle_seconds() or 0) >= stall
 
     def _transfer(self, timeout: float) -> int:
         moved = 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.program.hangs import hang_id
 from ortdoctor.diagnose.rules.program.queries import (
     crash_id,
     death,
@@ -117,7 +118,11 @@ def session_after_fork(snapshot: Snapshot) -> Iterator[Finding]:
                     f"a forked child {verb} a session that its parent created",
                     confidence="observed",
                     about=[session.model],
-                    explains=[crash_id(use.pid), *errors_saying(snapshot.program, use.error)],
+                    explains=[
+                        crash_id(use.pid),
+                        hang_id(use.pid),
+                        *errors_saying(snapshot.program, use.error),
+                    ],
                     evidence=[
                         f"process {session.pid} created {session_name(snapshot, session)}",
                         effect,

@@ -136,7 +136,7 @@ def unwatched(program: ProgramFacts) -> list[WatchedProcess]:
 def fails_by_itself(program: ProgramFacts) -> bool:
     """As against a program that succeeded, or that was told to end."""
     crash = program.processes[0].crash if program.processes else None
-    if program.stopped_by_deadline:
+    if program.stopped_by_deadline or (program.interrupted and not is_fault(crash)):
         return False
     return is_fault(crash) if crash else bool(program.exit_code)
 
@@ -206,6 +206,8 @@ def how_program_ends(program: ProgramFacts) -> str:
     crash = program.processes[0].crash if program.processes else None
     if program.stopped_by_deadline:
         return "was still running at the deadline, and was killed"
+    if crash and crash.signal == "SIGKILL" and program.interrupted == "SIGINT":
+        return "went on after Ctrl-C, and was killed"
     if crash:
         return f"died with {death(crash)}" if is_fault(crash) else f"was ended by {crash.signal}"
     return f"exited with {program.exit_code}"

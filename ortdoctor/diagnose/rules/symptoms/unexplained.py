@@ -8,6 +8,7 @@ from ortdoctor.diagnose.rules.base import Code, Layer
 from ortdoctor.diagnose.rules.common.phrases import crash_stack, uncaught_exception
 from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.common.shell import variable_fix
+from ortdoctor.diagnose.rules.common.waits import hang_evidence, hang_text
 from ortdoctor.diagnose.rules.symptoms.execution import cured_by, without_provider_options
 from ortdoctor.diagnose.signatures.runtime import NO_MEMORY
 from ortdoctor.facts.catalog import providers
@@ -40,13 +41,14 @@ UNEXPLAINED_ERROR = Code(
 HANG = Code(
     "hang",
     Layer.UNEXPLAINED,
-    "a probe did not finish in time",
+    "a probe did not finish in time, or the program was stuck inside ORT",
     """
-    The probe was ended when `--timeout` passed. The finding gives the stage, and where it can be
-    had, the stack.
+    The finding says what the thread was waiting in, and whether the process was still doing any
+    work. `-v` shows the stacks of all its threads.
 
-    Slow is not always stuck: a GPU that is newer than the build has every kernel compiled on first
-    use, which can take minutes. Try a longer `--timeout` once.
+    One that had stopped working is stuck. One that was still computing may only be slow: a GPU that
+    is newer than the build has every kernel compiled on first use, which can take minutes. Try a
+    longer `--timeout` once.
     """,
 )
 OUT_OF_MEMORY = Code(
@@ -88,8 +90,8 @@ def probe_finding(snapshot: Snapshot, run: ProviderRun, provider: str | None) ->
         fixes.append(Fix("raise that limit (ulimit -v)" if limit else "free or add memory"))
     elif run.status == "hang":
         code = HANG
-        summary = f"{who}nothing happens for {snapshot.request.timeout:g} s {when}"
-        evidence = [*crash_stack(child.hung_at), *quoted(run)]
+        summary = f"{who}{hang_text(snapshot, child)} {when}"
+        evidence = [*hang_evidence(snapshot, child), *quoted(run)]
     elif child.crash:
         code = UNEXPLAINED_CRASH
         module = f" in {base_name(child.crash.module)}" if child.crash.module else ""

@@ -22,14 +22,15 @@ _CALLS = {
         20: "write", 23: "select", 34: "pause", 35: "nanosleep", 42: "connect", 43: "accept",
         44: "send", 45: "recv", 47: "recv", 61: "wait", 65: "semop", 72: "fcntl", 73: "flock",
         128: "sigwait", 130: "pause", 202: "futex", 230: "nanosleep", 232: "poll", 247: "wait",
-        257: "open", 270: "select", 271: "poll", 281: "poll", 288: "accept",
+        219: "wait again", 257: "open",
+        270: "select", 271: "poll", 281: "poll", 288: "accept",
     },
     "aarch64": {
         22: "poll", 25: "fcntl", 29: "ioctl", 32: "flock", 56: "open", 63: "read", 64: "write",
         65: "read", 66: "write", 67: "read", 72: "select", 73: "poll", 95: "wait", 98: "futex",
         101: "nanosleep", 115: "nanosleep", 133: "pause", 137: "sigwait", 193: "semop",
         202: "accept", 203: "connect", 206: "send", 207: "recv", 212: "recv", 242: "accept",
-        260: "wait",
+        260: "wait", 128: "wait again",
     },
 }  # fmt: skip
 _LOOKS, _SECONDS_BETWEEN = 10, 0.02
@@ -42,7 +43,10 @@ def threads_of(pid: int) -> list[ThreadStack]:
         name, fields = _stat(pid, tid)
         if len(fields) > 12 and fields[0] not in ("Z", "X"):
             seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-            threads.append(ThreadStack(tid, name, fields[0], _call(pid, tid), seconds))
+            state, call = fields[0], _call(pid, tid)
+            if state == "t":  # its tracer holds it, so this is what it did until then
+                state = "S" if call else "R"
+            threads.append(ThreadStack(tid, name, state, call, seconds))
     return threads
 
 
