@@ -41,11 +41,15 @@ def _open_native(files: Files, path: str, settings: Settings) -> Target:
     from ortdoctor.collect.native.subject import is_archive
     from ortdoctor.collect.native.target import NativeTarget
 
+    archives: tuple[str, ...] = (path,)
     if not is_archive(files, path):
-        return NativeTarget(files, path, settings)
+        target = NativeTarget(files, path, settings)
+        if not target.archives:
+            return target
+        archives = target.archives
     from ortdoctor.collect.native.unpacked import ArchiveTarget
 
-    return ArchiveTarget(files, path, settings)
+    return ArchiveTarget(files, archives[0], settings, others=archives[1:])
 
 
 def _has_only_the_c_library(files: Files, prefix: str) -> bool:

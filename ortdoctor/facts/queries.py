@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS, driver_library
-from ortdoctor.facts.snapshot.linking import Closure, Link
+from ortdoctor.facts.snapshot.linking import Binary, Closure, Link
 from ortdoctor.facts.snapshot.model import ModelRun
 from ortdoctor.facts.snapshot.process import Crash
 from ortdoctor.facts.snapshot.root import Snapshot
 
 _OWN_FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS")
+_SYSTEMS = {"elf": "linux", "pe": "windows", "macho": "macos"}
+
+
+def system_of(binary: Binary) -> str | None:
+    """The operating system that a file is built for, if its first bytes tell."""
+    return "macos" if "macOS" in (binary.damage or "") else _SYSTEMS.get(binary.format)
+
+
+def is_for_another_system(snapshot: Snapshot, binary: Binary) -> bool:
+    """A loader calls such a file invalid, but nothing has damaged it."""
+    system = snapshot.target.platform.system
+    return system in _SYSTEMS.values() and system_of(binary) not in (None, system)
 
 
 def is_fault(crash: Crash | None) -> bool:

@@ -7,7 +7,7 @@ from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, Fix, ProviderResult, Report
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name
-from ortdoctor.support.words import counted
+from ortdoctor.support.words import counted, system_name
 
 TRIED = {
     "worked": "tried: it works",
@@ -15,7 +15,6 @@ TRIED = {
     "failed": "tried: it does not help",
     None: "not tried",
 }
-_SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
 
 
 def headline(snapshot: Snapshot) -> str:
@@ -29,7 +28,7 @@ def headline(snapshot: Snapshot) -> str:
     if target.chosen_because:
         where += f" ({target.chosen_because})"
     platform = target.platform
-    system = _SYSTEMS.get(platform.system, platform.system)
+    system = system_name(platform.system)
     parts = (
         f"{what} in {where}" if what else where,
         f"Python {python.version}" if python and python.version else None,

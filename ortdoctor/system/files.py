@@ -28,13 +28,18 @@ class Files:
         self.root = None if root is None else os.path.realpath(root)
         self.unreadable: dict[str, str] = {}  # folders that could not be listed, and why
         self._binaries: dict[str, Binary] = {}
+        self._mounts: dict[str, str] = {}  # folders that stand in for files, by their host paths
+
+    def mount(self, path: str, host_folder: str) -> None:
+        """In a root, shows that folder where the file is, as if an archive were a folder."""
+        self._mounts[self.host_path(path)] = host_folder
 
     def host_path(self, path: str) -> str:
         """Where to open it. In a root no link is left in it; a loop of links gives ""."""
         if self.root is None:
             return path
         parts = self._resolve(self.root, path)
-        return "" if parts is None else os.path.join(self.root, *parts)
+        return "" if parts is None else self._on_host(self.root, parts)
 
     def realpath(self, path: str) -> str:
         if self.root is None:
@@ -51,6 +56,13 @@ class Files:
         """The entry of a folder in the root that `name` means."""
         return name
 
+    def _on_host(self, root: str, parts: list[str]) -> str:
+        path = os.path.join(root, *parts)
+        for file, folder in self._mounts.items():
+            if (path + os.sep).startswith(file + os.sep):
+                return folder + path[len(file) :]
+        return path
+
     def _resolve(self, root: str, path: str) -> list[str] | None:
         """The parts of the real path, as the kernel would walk it after chroot."""
         done: list[str] = []
@@ -65,9 +77,8 @@ class Files:
                 continue
             if os.path.basename(name) != name:  # on Windows, a backslash or a drive
                 return None
-            folder = os.path.join(root, *done)
-            name = self.entry_name(folder, name)
-            entry = os.path.join(folder, name)
+            name = self.entry_name(self._on_host(root, done), name)
+            entry = self._on_host(root, [*done, name])
             try:
                 mode = os.lstat(entry).st_mode
                 target = os.readlink(entry) if stat.S_ISLNK(mode) else None

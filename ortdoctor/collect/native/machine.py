@@ -101,11 +101,29 @@ def _can_load(files: Files, python: str, library: str) -> bool:
     return wanted in (None, libc_of(files, python).name)
 
 
+def image_unlike(files: Files, library: str) -> str | None:
+    """One of the image's own binaries, if this library is for another platform than those."""
+    sample = _sample_of_image(files)
+    system, machine = kind_of(files, library)
+    if sample is None or system is None:
+        return None
+    own_system, own_machine = kind_of(files, sample)
+    if own_system is None or (system, machine, own_machine) == (own_system, "x86", "x86-64"):
+        return None
+    is_alike = system == own_system and (system == "windows" or machine in (None, own_machine))
+    return None if is_alike else sample
+
+
+def _sample_of_image(files: Files) -> str | None:
+    if not files.root:
+        return None
+    samples = ["/bin/sh", "/Windows/System32/kernel32.dll", *expand(files, "/lib*/ld-*")]
+    return next(filter(files.is_file, samples), None)
+
+
 @cache
 def _own_kind(files: Files) -> tuple[str | None, str | None]:
-    samples = ["/bin/sh", "/Windows/System32/kernel32.dll"] if files.root else []
-    samples += expand(files, "/lib*/ld-*.so.*") if files.root else []
-    sample = next(filter(files.is_file, samples), None)
+    sample = _sample_of_image(files)
     return (
         kind_of(files, sample) if sample else (HOST_SYSTEM, Files().binary(sys.executable).machine)
     )

@@ -9,6 +9,7 @@ from dataclasses import replace
 from ortdoctor.collect.native import contents
 from ortdoctor.collect.native.launchers import Launcher, launchers_in
 from ortdoctor.collect.native.machine import kind_of
+from ortdoctor.collect.native.packed import archives_with_ort
 from ortdoctor.collect.native.start import copies_near
 from ortdoctor.collect.native.survey import fitting, is_program, survey, users_of_ort
 from ortdoctor.facts.snapshot.target import Gap, TargetKind
@@ -30,6 +31,7 @@ class Subject:
     library_folders: tuple[str, ...] = ()  # that PyInstaller's program puts before the others
     launcher: Launcher | None = None  # a script that starts it, or failing that one that may
     libraries: tuple[str, ...] = ()  # where there is a launcher, all that it could lead to
+    archives: tuple[str, ...] = ()  # those that hold ORT, in a folder that has no other
 
     def shipped(self, files: Files) -> list[str]:
         return fitting(files, self.entry, self.copies) if self.entry else []
@@ -84,7 +86,9 @@ def _folder_subject(files: Files, folder: str, environment: Mapping[str, str]) -
         why = "only the C library that comes with it was checked"
         gaps.append(Gap("ORT's Python extension", why))
     subject = Subject("folder", entry, tuple(found.copies), tuple(users[1:]), tuple(gaps))
-    launcher = _launcher_of(files, folder, entry, launchers) if entry else None
+    if entry is None:
+        return replace(subject, archives=tuple(archives_with_ort(files, found.archives)))
+    launcher = _launcher_of(files, folder, entry, launchers)
     if launcher is None:
         return subject
     return replace(subject, launcher=launcher, libraries=(*found.copies, *found.binaries))

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from ortdoctor.collect.native import contents
 from ortdoctor.collect.native.launchers import Launcher, environment_for
 from ortdoctor.collect.native.machine import closeness, kind_of
+from ortdoctor.collect.native.packed import ARCHIVE_NAME
 from ortdoctor.collect.native.start import Start, start
 from ortdoctor.facts.catalog import providers
 from ortdoctor.support.paths import base_name
@@ -37,6 +38,7 @@ _NOT_A_PROGRAM = re.compile(
 class Survey:
     copies: list[str] = field(default_factory=list)  # of ORT
     binaries: list[str] = field(default_factory=list)  # the others, by their names alone
+    archives: list[str] = field(default_factory=list)  # by their names alone
     stopped_at: str | None = None
     stopped_after: str = ""
 
@@ -50,6 +52,8 @@ def survey(files: Files, top: str) -> Survey:
         name = base_name(path)
         if contents.has_ort_name(name):
             found.copies += [path] * files.is_file(path)
+        elif ARCHIVE_NAME.fullmatch(name):
+            found.archives.append(path)
         elif not (_NOT_A_PROGRAM.fullmatch(name) or providers.library_stem(name)):
             found.binaries.append(path)
     found.copies.sort(key=lambda path: -closeness(files, path))

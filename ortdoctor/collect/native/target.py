@@ -11,6 +11,7 @@ from itertools import islice
 
 from ortdoctor.collect import host, plugins, variables
 from ortdoctor.collect.native import TRY_RUN, machine
+from ortdoctor.collect.native.contents import has_ort_name
 from ortdoctor.collect.native.describe import folders_of, native_facts
 from ortdoctor.collect.native.launchers import launchers_near
 from ortdoctor.collect.native.preloads import Needs
@@ -44,6 +45,9 @@ class NativeTarget:
         self._plugins = tuple(plugins.given_plugins(files, settings.plugins))
         self._subject = subject = subject_of(files, path, self.environment)
         entry = subject.entry or ("/bin/sh" if files.root else sys.executable)
+        # An image has one platform, so an ORT for any other is of no use in it.
+        native = machine.image_unlike(files, entry) if has_ort_name(entry) else None
+        entry, self._is_misfit = native or entry, native is not None
         facts = host.target_facts(files, subject.kind, path, entry)
         self._facts = replace(facts, platform=machine.platform_of(files, entry, facts.platform))
         self._is_foreign = machine.is_for_another_linux(files, entry)
@@ -54,6 +58,11 @@ class NativeTarget:
         self._python = None
         if subject.entry and settings.request.scope != "static":
             self._python = machine.probe_python(files, subject.entry, settings.probe_python)
+
+    @property
+    def archives(self) -> tuple[str, ...]:
+        """Those that hold ORT, where the target is a folder that has no other."""
+        return self._subject.archives
 
     def describe(self, deadline: Deadline) -> Snapshot:
         begun, runtime = self._start(NO_CHANGE)
@@ -73,7 +82,7 @@ class NativeTarget:
 
     def link(self, snapshot: Snapshot, change: Change) -> tuple[Closure, ...] | None:
         begun, runtime = self._start(change)
-        if self._subject.entry is None:
+        if self._subject.entry is None or self._is_misfit:
             return ()
         if begun.process is None or self._facts.platform.libc == "musl":
             return None

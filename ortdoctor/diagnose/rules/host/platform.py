@@ -19,21 +19,23 @@ from ortdoctor.diagnose.rules.common.queries import (
 from ortdoctor.diagnose.rules.common.shell import command_fix, variable_fix
 from ortdoctor.diagnose.signatures.imports import REFUSED_STACK
 from ortdoctor.facts.catalog import releases
+from ortdoctor.facts.queries import is_for_another_system, system_of
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.linking import Binary, Closure, Link
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.steps import Step
 from ortdoctor.support.paths import base_name
+from ortdoctor.support.words import system_name
 
 WRONG_ARCHITECTURE = Code(
     "wrong-architecture",
     Layer.FILES,
-    "a binary is for another machine, bitness or C library",
+    "a binary is for another system, machine, bitness or C library",
     """
     One process holds code for one machine only. Loaders pass over a library of the wrong kind and
     then say that it was not found, so the file seems to be both there and missing. On Windows the
-    error is 193, or 0xC000007B.
+    error is 193, or 0xC000007B. Of a build for macOS or Windows, Linux says "invalid ELF header".
 
     It comes of copying an environment between machines, of an image built for another platform,
     and of a 32-bit program among 64-bit DLLs. ORT's Linux builds need glibc, which Alpine lacks.
@@ -93,7 +95,7 @@ def wrong_architecture(snapshot: Snapshot) -> Iterator[Finding]:
                     + (", by a delay import" if link.kind == "delay" else ""),
                     f"the only one that the loader reaches is {shortened(snapshot, binary.path)}",
                 ],
-                fixes=[Fix(f"replace it with the build for {snapshot.target.platform.machine}")],
+                fixes=[Fix(f"replace it with the build for {_wanted(snapshot)}")],
             )
 
 
@@ -103,7 +105,10 @@ def misfits_of(snapshot: Snapshot, closure: Closure, link: Link) -> list[Binary]
         return []
     places = [link.chosen] if link.chosen else link.skipped
     binaries = (closure.binaries.get(place.path) for place in places)
-    return [binary for binary in binaries if binary and not fits_platform(snapshot, binary)][:1]
+    for binary in filter(None, binaries):
+        if is_for_another_system(snapshot, binary) or not fits_platform(snapshot, binary):
+            return [binary]
+    return []
 
 
 @rule()
@@ -171,6 +176,11 @@ def shell_missing(snapshot: Snapshot) -> Iterator[Finding]:
 def _mismatch(snapshot: Snapshot, binary: Binary) -> str | None:
     platform = snapshot.target.platform
     asker = "Python" if snapshot.python else "the program"
+    if snapshot.target.root and snapshot.native and snapshot.native.route == "given":
+        asker = "the image"
+    if is_for_another_system(snapshot, binary):
+        own = system_name(system_of(binary) or "")
+        return f"is built for {own}, and {asker} for {system_name(platform.system)}"
     if not fits_platform(snapshot, binary):
         return (
             f"is built for {binary.machine} ({binary.bits}-bit), "
@@ -178,10 +188,12 @@ def _mismatch(snapshot: Snapshot, binary: Binary) -> str | None:
         )
     if platform.libc == "musl" and "libc.so.6" in binary.needed:
         return "is built for glibc, and this system has musl"
-    system = {"elf": "linux", "pe": "windows"}.get(binary.format)
-    if system not in (None, platform.system) and not binary.damage:
-        return f"is built for {system}, and {asker} for {platform.system}"
     return None
+
+
+def _wanted(snapshot: Snapshot) -> str:
+    platform = snapshot.target.platform
+    return " on ".join(filter(None, (system_name(platform.system), platform.machine)))
 
 
 def _right_build(snapshot: Snapshot, binary: Binary) -> Fix:
@@ -189,7 +201,7 @@ def _right_build(snapshot: Snapshot, binary: Binary) -> Fix:
     if platform.libc == "musl" and "libc.so.6" in binary.needed:
         return Fix("use a base image with glibc, such as Debian's, or this distribution's own ORT")
     if snapshot.python is None or runtime is None or runtime.package is None:
-        return Fix(f"use the build of ORT for {platform.system} on {platform.machine}")
+        return Fix(f"use the build of ORT for {_wanted(snapshot)}")
     pinned = f"{runtime.package}=={runtime.version}" if runtime.version else runtime.package
     return install_fix(snapshot, "install the wheel for this machine", [pinned], reinstall=True)
 

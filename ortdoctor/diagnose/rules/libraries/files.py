@@ -20,6 +20,7 @@ from ortdoctor.diagnose.rules.common.shell import command_fix, drop_entry_fix
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.catalog.cuda import pip_requirement
+from ortdoctor.facts.queries import is_for_another_system
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.linking import Binary, Closure, Link
@@ -100,7 +101,9 @@ def library_damaged(snapshot: Snapshot) -> Iterator[Finding]:
                 chosen.setdefault(link.chosen.path, link)  # only the first tells of the search
         for path, link in chosen.items():
             binary = closure.binaries.get(path)
-            if binary and binary.damage and path not in recorded:
+            if binary is None or is_for_another_system(snapshot, binary):
+                continue
+            if binary.damage and path not in recorded:
                 run = run_for(snapshot, closure.provider)
                 yield FILES_DAMAGED.finding(
                     f"{shortened(snapshot, path)} cannot be loaded: {binary.damage}",

@@ -19,6 +19,7 @@ from ortdoctor.diagnose.rules.native.queries import (
 )
 from ortdoctor.diagnose.rules.python.packages import ORT_NOT_INSTALLED
 from ortdoctor.facts.catalog import releases
+from ortdoctor.facts.queries import is_for_another_system
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.native import NativeFacts, OrtCopy
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -94,7 +95,9 @@ def ort_damaged(snapshot: Snapshot) -> Iterator[Finding]:
     """One that is too damaged to be followed into its dependencies."""
     headers = snapshot.runtime.headers if snapshot.native and snapshot.runtime else None
     is_mach_o = snapshot.target.platform.system == "macos"
-    if headers and headers.damage and snapshot.closures is None and not is_mach_o:
+    if headers is None or is_for_another_system(snapshot, headers):
+        return
+    if headers.damage and snapshot.closures is None and not is_mach_o:
         yield FILES_DAMAGED.finding(
             f"{shortened(snapshot, headers.path)} cannot be loaded: {headers.damage}",
             confidence="observed",

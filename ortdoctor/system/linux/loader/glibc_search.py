@@ -104,7 +104,7 @@ class Search:
         if path not in self._binaries:
             binary = self.files.binary(path)
             if binary.format == "pe":
-                binary = replace(binary, damage="a Windows file, not an ELF library")
+                binary = replace(binary, damage="a Windows file, not an ELF library", needed=())
             elif binary.is_program and self.build.version >= (2, 30):  # earlier ones load a PIE
                 refusal = None if path == self.build.interpreter else "a program, not a library"
                 binary = replace(binary, damage=binary.damage or refusal)

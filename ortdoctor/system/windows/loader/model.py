@@ -242,7 +242,7 @@ class WindowsProcess:
         if self._is_part_of_windows(path):
             return replace(binary, needed=(), delay_needed=())
         if binary.format == "elf":
-            return replace(binary, damage=binary.damage or "a Linux file, not a DLL")
+            return replace(binary, damage=binary.damage or "a Linux file, not a DLL", needed=())
         return binary
 
 
