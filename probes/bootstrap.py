@@ -9,13 +9,16 @@ import importlib.util
 import marshal
 import os
 import sys
-from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Mapping
 
 PACKAGE = __name__.rpartition(".")[0]
 TRACEBACK_LIMIT = 8000
+MOST_IMPORTS = 3000
+
+_startup = sys.modules.get(f"{PACKAGE}.startup")
+_asked_for: dict[str, None] = {}  # the modules that imports have looked for, in order
 
 
 class SourceImporter:
@@ -27,6 +30,7 @@ class SourceImporter:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         loader: Any = self
         if name not in self._sources:
+            _asked_for[name] = None
             return None
         return ModuleSpec(name, loader, is_package=name == PACKAGE)
 
@@ -45,12 +49,19 @@ class SourceImporter:
 
 def use_working_folder() -> None:
     """Puts the working folder first on `sys.path`, as the user's own script has it."""
-    if sys.flags.isolated or getattr(sys.flags, "safe_path", False):
-        return
-    # NumPy and the C API probe need it later, when a file of that name could hide it.
-    with suppress(ImportError):
-        import ctypes  # noqa: F401
-    sys.path.insert(0, "")
+    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+        sys.path.insert(0, "")
+
+
+def import_as_a_script() -> None:
+    """From here on, an import meets what it would meet at the top of the user's script."""
+    if _startup:
+        _startup.forget_own_imports()
+    _asked_for.clear()
+    frame, depth = sys._getframe(), 0
+    while frame.f_back:
+        frame, depth = frame.f_back, depth + 1
+    sys.setrecursionlimit(sys.getrecursionlimit() + depth)
 
 
 def start(order: Mapping[str, Any]) -> None:
@@ -72,7 +83,13 @@ def start(order: Mapping[str, Any]) -> None:
     try:
         if order["handle_faults"]:
             importlib.import_module(".faults", PACKAGE).install()
-        importlib.import_module("." + order["module"], PACKAGE).main(json.loads(order["request"]))
+        request = json.loads(order["request"])
+        probe = importlib.import_module("." + order["module"], PACKAGE)
+        if "module" in (request.get("backend") or ()):
+            importlib.import_module("." + request["backend"]["module"], PACKAGE)
+        if _startup:
+            _startup.restore_path()
+        probe.main(request)
     except Exception as error:
         events.emit("raised", stage=events.current_stage, own=is_own(error), **_describe(error))
     events.stage("exit")
@@ -97,12 +114,35 @@ def _forbid_core_files() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def _describe(error: Exception) -> dict[str, str]:
-    sys.path[:] = [entry for entry in sys.path if entry]
+def _describe(error: Exception) -> dict[str, object]:
+    imports = list(_asked_for)[:MOST_IMPORTS]
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000))
+    if _startup:
+        _startup.put_users_modules_away()
     import traceback
 
     return {
         "type": type(error).__name__,
         "message": str(error),
         "traceback": traceback.format_exc()[-TRACEBACK_LIMIT:],
+        "imports": imports,
+        "files": _files_of(error),
     }
+
+
+def _files_of(error: BaseException) -> list[str]:
+    """The files that the error and its causes passed through, from where it all began."""
+    files: list[str] = []
+    seen: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in seen:
+        seen.append(link)
+        entry = link.__traceback__
+        while entry:
+            files.append(entry.tb_frame.f_code.co_filename)
+            entry = entry.tb_next
+        if isinstance(link, (ImportError, SyntaxError, OSError)):
+            files.append(str(getattr(link, "path", None) or getattr(link, "filename", None) or ""))
+        link = link.__cause__ or link.__context__
+    paths = (path for path in reversed(files) if path and not path.startswith(("<", "ortdoctor ")))
+    return list(dict.fromkeys(paths))

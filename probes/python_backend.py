@@ -10,7 +10,7 @@ import sys
 from typing import Any, Mapping, Sequence
 
 from .backend import CPU, STRING, SessionSpec, Tensor
-from .bootstrap import use_working_folder
+from .bootstrap import import_as_a_script, use_working_folder
 from .own_errors import TargetCall
 
 _DTYPES = {
@@ -27,6 +27,7 @@ _MISMATCH = (AttributeError, TypeError)
 def load(request: Mapping[str, Any]) -> PythonBackend:
     if request["working_folder_on_path"]:
         use_working_folder()
+    import_as_a_script()
     libraries, modules = request["preload_libraries"], request["preload_modules"]
     with TargetCall():
         for library in libraries:

@@ -8,7 +8,7 @@ from dataclasses import field
 from typing import Any
 
 from ortdoctor.collect.lost_evidence import lost_evidence
-from ortdoctor.collect.target import Target
+from ortdoctor.collect.target import Launch, Target
 from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
 from ortdoctor.facts.snapshot.process import ChildRun
@@ -66,13 +66,21 @@ class Inspection:
         launch = self.target.launch(change)
         if launch is None:
             return None
-        probe = Probe(
+        return run_probe(self.probe_for(launch, module, request, change), self.deadline)
+
+    def probe_for(
+        self, launch: Launch, module: str, request: Mapping[str, Any], change: Change
+    ) -> Probe:
+        timeout = self.settings.request.timeout
+        return Probe(
             python=launch.python,
             module=module,
             request={**request, "backend": launch.backend},
             environment=launch.environment,
-            timeout=self.settings.request.timeout,
+            timeout=min(timeout, change.timeout or timeout),
             flags=launch.flags,
             stall=self.stall,
+            trace=not change.brief,
+            hidden_files=change.hidden_files,
+            limits={**self.settings.limits, **change.limits},
         )
-        return run_probe(probe, self.deadline)

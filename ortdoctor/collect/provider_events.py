@@ -46,7 +46,9 @@ def read_raised(child: ChildRun) -> Raised | None:
     event = _last(child, "raised")
     if event is None:
         return None
-    return Raised(event["stage"] or "import", event["type"], event["message"][:_LONGEST_MESSAGE])
+    message = event["message"][:_LONGEST_MESSAGE]
+    touched = tuple(event.get("imports", ())), tuple(event.get("files", ()))
+    return Raised(event["stage"] or "import", event["type"], message, *touched)
 
 
 def _status(run: ProviderRun, unavailable: bool) -> Status:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ortdoctor.diagnose.search import Experiment, Search, Untried
+from ortdoctor.diagnose.search import Experiment, Order, Search, Untried
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.errors import own_failure
@@ -39,6 +39,17 @@ def next_round(snapshot: Snapshot, searches: Sequence[Search]) -> Round:
             if experiment not in result.experiments:
                 result.experiments.append(experiment)
     return result
+
+
+def cut_short(snapshot: Snapshot, searches: Sequence[Search]) -> Iterator[Gap]:
+    """How far each search has got that still wants a trial."""
+    for search in searches:
+        wanted = next(_untried(snapshot, search), None)
+        if wanted and search.unfinished:
+            yield search.unfinished(snapshot)
+        elif wanted:
+            why = f"the deadline passed at this step: {search.progress(snapshot, wanted)}"
+            yield Gap("some fixes" if search.order == Order.FIXES else "the exact cause", why)
 
 
 def _untried(snapshot: Snapshot, search: Search) -> Iterator[Experiment]:

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.record import record
 
 T = TypeVar("T")
@@ -28,11 +29,13 @@ class Order(enum.IntEnum):
     """A search gets its turn once no earlier one wants anything. Equals share their rounds."""
 
     FIXES = enum.auto()
+    SURROUNDINGS = enum.auto()
     MODEL = enum.auto()
 
 
 Wanted = Callable[[Snapshot], Iterable[Experiment]]
 Progress = Callable[[Snapshot, Experiment], str]
+Unfinished = Callable[[Snapshot], Gap]
 
 
 @record
@@ -41,11 +44,14 @@ class Search:
     order: Order
     progress: Progress  # what the user is told while that experiment runs
     side_by_side: bool  # if not, each of its trials runs alone, and it is asked again after each
+    unfinished: Unfinished | None = None  # says how far it got, if the deadline stops it
 
 
-def search(*, order: Order, progress: Progress, side_by_side: bool) -> Callable[[Wanted], Search]:
+def search(
+    *, order: Order, progress: Progress, side_by_side: bool, unfinished: Unfinished | None = None
+) -> Callable[[Wanted], Search]:
     """Declares a search. Each one in `diagnose.rules` or `diagnose.searches` is found by itself."""
-    return lambda wanted: Search(wanted, order, progress, side_by_side)
+    return lambda wanted: Search(wanted, order, progress, side_by_side, unfinished)
 
 
 def trying_a_fix(snapshot: Snapshot, experiment: Experiment) -> str:

@@ -27,6 +27,6 @@ def _uncompared(snapshot: Snapshot) -> Iterator[Gap]:
 def _lost_trials(snapshot: Snapshot) -> Iterator[Gap]:
     for trial in snapshot.trials:
         run = trial.model_run.outcome if trial.model_run else trial.run
-        if run and run.why_not:
+        if run and run.why_not and not trial.change.brief:
             what = f"a trial on {providers.title(trial.provider)}"
             yield Gap(what, run.why_not, True, trial.provider)

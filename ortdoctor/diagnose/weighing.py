@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+from ortdoctor.diagnose.cures import with_cures
 from ortdoctor.diagnose.explaining import explains
 from ortdoctor.diagnose.failures import failures
 from ortdoctor.diagnose.registry import all_codes, all_rules
@@ -39,7 +40,8 @@ def apply_rules(snapshot: Snapshot) -> Ruling:
     for rule in all_rules():
         with _guarded(f"the rule {rule.check.__name__}", gaps):
             found += [(rule, finding) for finding in rule.check(snapshot)]
-    found = [pair for pair in found if _applies(pair[1], snapshot)]
+    cures = [finding for rule, finding in found if rule.by_experiment]
+    found = [pair for pair in found if not pair[0].by_experiment and _applies(pair[1], snapshot)]
     found = [pair for pair in found if not _superseded(pair[1], found)]
 
     findings = [_observed_wins(f, snapshot) for rule, f in found if not rule.last_resort]
@@ -49,6 +51,7 @@ def apply_rules(snapshot: Snapshot) -> Ruling:
     unconfirmed = []
     with _guarded("the list of failures", gaps):
         failed = failures(snapshot)
+        findings = with_cures(findings, cures, failed, snapshot)
         last_resorts = [finding for rule, finding in found if rule.last_resort]
         needed = _left_over(failed, findings, excused, snapshot)
         findings += [

@@ -34,6 +34,10 @@ def inspect(
         from ortdoctor.engine.conclude_model import conclude_model
 
         snapshot = guarded("the model", snapshot, lambda s: observe_model(inspection, s))
+    if _has_failed(snapshot):
+        from ortdoctor.collect.surroundings import with_surroundings
+
+        snapshot = guarded("the surroundings", snapshot, lambda s: with_surroundings(inspection, s))
     if snapshot.request.trials and snapshot.runs:
         snapshot = guarded("the fixes", snapshot, lambda s: run_trials(inspection, s, pool))
     if snapshot.model:
@@ -52,6 +56,16 @@ def _with_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
 
     first, *others = describe_models(inspection.settings.models)
     return replace(snapshot, model=first, more_models=tuple(map(AnotherModel, others)))
+
+
+def _has_failed(snapshot: Snapshot) -> bool:
+    runs = list(snapshot.runs)
+    if snapshot.model:
+        runs += (run.outcome for run in snapshot.model.runs)
+    program = snapshot.program
+    if program and (program.exit_code or program.stopped_by_deadline):
+        return True
+    return any(run.failed and run.provider in snapshot.required for run in runs)
 
 
 def _is_unconfirmed(snapshot: Snapshot) -> bool:

@@ -15,12 +15,11 @@ from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.observe import linked, with_gpu
 from ortdoctor.collect.providers import run_provider
 from ortdoctor.diagnose.registry import all_searches
-from ortdoctor.diagnose.rounds import next_round
+from ortdoctor.diagnose.rounds import cut_short, next_round
 from ortdoctor.diagnose.rules.gpu.queries import has_nvidia_gpu
 from ortdoctor.diagnose.search import Experiment
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.snapshot.root import Snapshot, Trial
-from ortdoctor.facts.snapshot.target import Gap
 
 
 def run_trials(inspection: Inspection, snapshot: Snapshot, pool: Executor) -> Snapshot:
@@ -51,12 +50,19 @@ def _loop(
         if not wanted.experiments:
             return snapshot
         if inspection.deadline.passed:
-            return snapshot.with_gap(
-                Gap("some fixes", "the deadline passed before they were tried")
-            )
+            for gap in list(cut_short(snapshot, all_searches())):
+                snapshot = snapshot.with_gap(gap)
+            return snapshot
         inspection.progress(wanted.progress)
         trials = pool.map(partial(make, snapshot), wanted.experiments)
-        snapshot = replace(snapshot, trials=(*snapshot.trials, *trials))
+        # A trial that the deadline ended shows nothing, so its search still wants it.
+        ended = (each for each in trials if not (inspection.deadline.passed and _is_cut(each)))
+        snapshot = replace(snapshot, trials=(*snapshot.trials, *ended))
+
+
+def _is_cut(trial: Trial) -> bool:
+    run = trial.model_run.outcome if trial.model_run else trial.run
+    return run is not None and run.child.ending == "deadline"
 
 
 def _run_trial(inspection: Inspection, snapshot: Snapshot, experiment: Experiment) -> Trial:
@@ -65,8 +71,8 @@ def _run_trial(inspection: Inspection, snapshot: Snapshot, experiment: Experimen
     if has_nvidia_gpu(snapshot) is False:  # so there is nothing to take turns on
         inspection = replace(inspection, nvidia_gpu=threading.Lock())
     run = run_provider(inspection, provider, plugins, change)
-    if run is None:
-        return Trial(provider, change)
+    if run is None or change.brief:
+        return Trial(provider, change, run=run)
     system = snapshot.target.platform.system
     environment = variables.changed(inspection.target.environment, change, system)
     scene = replace(

@@ -32,6 +32,7 @@ class Settings:
     model: ModelSettings | None = None
     deadline: float | None = None
     more_models: tuple[ModelSettings, ...] = ()  # those after the first
+    limits: Mapping[str, int | None] = field(default_factory=dict)  # where they are not ours
 
     @property
     def models(self) -> tuple[ModelSettings, ...]:

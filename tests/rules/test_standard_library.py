@@ -6,7 +6,7 @@ import pytest
 
 from fixtures.cases import Case
 from fixtures.environments import python_of, shared_venv
-from ortdoctor.diagnose.rules.python.standard_library import PROBE_HAS
+from ortdoctor.diagnose.rules.python.standard_library import NUMPY_NEEDS
 
 pytestmark = pytest.mark.wheels
 LATEST = "onnxruntime==1.32.0"
@@ -17,14 +17,15 @@ def check(doctor, folder, name, *requirements, **more):
     return doctor(Case([shared_venv(*requirements)], **more), "--format", "json")
 
 
-@pytest.mark.parametrize(("start", "command"), [("..", "unset PYTHONPATH"), (".", None)])
-def test_a_file_that_the_error_does_not_name_is_proven_by_a_trial(start, command, doctor, tmp_path):
+@pytest.mark.parametrize("start", ["..", "."])
+def test_a_file_that_the_error_does_not_name_is_proven_by_a_trial(start, doctor, tmp_path):
     (mine := tmp_path / "mine").mkdir()
     where = {"env": {"PYTHONPATH": mine}, "cwd": (mine / start).resolve()}
     outcome = check(doctor, mine, "random.py", "onnxruntime==1.17.3", "numpy<2", **where)
     (finding,) = outcome.findings
     assert (finding["code"], finding["confidence"]) == ("module-shadowed", "proven")
-    assert finding["fixes"][0]["command"] == command
+    assert finding["about"][0] == str(mine / "random.py")
+    assert finding["fixes"][0]["command"].startswith("mv ")
 
 
 def test_an_innocent_file_is_not_blamed_for_another_failure(doctor, tmp_path):
@@ -36,12 +37,25 @@ def test_an_innocent_file_is_not_blamed_for_another_failure(doctor, tmp_path):
     assert doctor(case, "--format", "json").codes == ["preload-fails"]
 
 
-def test_what_a_probe_cannot_meet_is_a_warning(doctor, tmp_path):
-    (finding,) = check(doctor, tmp_path, "typing.py", LATEST, cwd=tmp_path).findings
-    assert (finding["code"], finding["severity"]) == ("module-shadowed", "warning")
+@pytest.mark.parametrize("name", ["typing.py", "reprlib.py"])
+def test_a_module_that_the_probe_uses_too_is_proven(name, doctor, tmp_path):
+    (finding,) = check(doctor, tmp_path, name, LATEST, cwd=tmp_path).findings
+    assert (finding["code"], finding["confidence"]) == ("module-shadowed", "proven")
+    assert finding["about"] == [str(tmp_path / name)]
 
 
-@pytest.mark.parametrize("name", PROBE_HAS)
+def test_a_module_that_only_the_probe_uses_does_no_harm(doctor, tmp_path):
+    outcome = check(doctor, tmp_path, "json.py", LATEST, env={"PYTHONPATH": tmp_path})
+    assert (outcome.exit_code, outcome.findings) == (0, [])
+
+
+def test_a_static_check_warns_of_what_numpy_needs(doctor, tmp_path):
+    (tmp_path / "typing.py").touch()
+    outcome = doctor(Case([shared_venv(LATEST), "--static"], cwd=tmp_path), "--format", "json")
+    assert outcome.finding("module-shadowed")["severity"] == "warning"
+
+
+@pytest.mark.parametrize("name", NUMPY_NEEDS)
 def test_each_module_that_is_warned_of_does_stop_the_import(name, tmp_path):
     (tmp_path / f"{name}.py").touch()
     command = [python_of(shared_venv(LATEST)), "-B", "-c", "import onnxruntime"]
@@ -49,10 +63,10 @@ def test_each_module_that_is_warned_of_does_stop_the_import(name, tmp_path):
     assert done.returncode == 1
 
 
-@pytest.mark.parametrize(("name", "exit_code"), [("click.py", 0), ("typing.py", 2)])
+@pytest.mark.parametrize(("name", "exit_code"), [("click.py", 0), ("typing.py", 1)])
 def test_the_doctor_itself_is_not_misled_by_pythonpath(name, exit_code, doctor, tmp_path):
     (mine := tmp_path / "mine").mkdir()
     outcome = check(doctor, mine, name, LATEST, env={"PYTHONPATH": mine})
     assert outcome.exit_code == exit_code, str(outcome)
-    assert (f"PYTHONPATH is set to {mine}" in outcome.stderr) == bool(exit_code)
+    assert ("module-shadowed" in outcome.codes) == bool(exit_code)
     assert "Traceback" not in outcome.stderr

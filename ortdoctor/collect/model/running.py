@@ -21,7 +21,7 @@ from ortdoctor.facts.snapshot.process import ChildRun
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.runs import ProviderRun
 from ortdoctor.facts.snapshot.target import CPU
-from ortdoctor.system.children import Probe, run_probe
+from ortdoctor.system.children import run_probe
 
 WRITES_BESIDE_MODEL = "ep.context_enable"
 _KEPT_OUTPUT, _KEPT_IN_TRIAL = 8000, 600
@@ -83,21 +83,14 @@ def _start(
     launch = inspection.target.launch(change)
     if launch is None:
         raise NotMade("the target cannot be run here")
-    timeout = snapshot.request.timeout
+    probe = inspection.probe_for(launch, "model", request, change)
+    timeout = probe.timeout
     first = snapshot.model.run_of(request["provider"]) if snapshot.model else None
     if first:  # a fault that crashed at once may hang the next time
         patience = max(_LEAST_PATIENCE, _SLOWDOWN * first.outcome.child.seconds)
         timeout = min(timeout, patience)
-    probe = Probe(
-        python=launch.python,
-        module="model",
-        request={**request, "backend": launch.backend},
-        environment=launch.environment,
-        timeout=timeout,
-        flags=launch.flags,
-        stall=inspection.stall,
-        trace=change.model is None,  # a trial needs no stack, for which a crash is run twice
-    )
+    # A trial needs no stack, for which a crash is run twice.
+    probe = replace(probe, timeout=timeout, trace=change.model is None)
     return run_probe(probe, inspection.deadline)
 
 

@@ -12,7 +12,7 @@ from ortdoctor.collect.predict_links import link_providers
 from ortdoctor.facts.catalog import releases
 from ortdoctor.facts.catalog.cuda import nvidia_library
 from ortdoctor.facts.catalog.windows_dlls import store_python_family
-from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.change import Change, changed_preload
 from ortdoctor.facts.snapshot.linking import Closure
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.system.files import Files
@@ -49,7 +49,7 @@ def link_python(
     closures = [process.program]
     closures += (_import(process, library, caller) for library in change.preload_libraries)
     closures.append(replace(_import(process, snapshot.runtime.binary, caller), role="runtime"))
-    if "ort" in (*snapshot.request.preload, *change.preload_modules):
+    if "ort" in changed_preload(snapshot.request, change):
         closures += (_import(process, path, caller) for path in _preloaded(files, snapshot))
     return (*closures, *link_providers(files, process, snapshot))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ortdoctor.collect import host, plugins, variables
 from ortdoctor.collect.lost_evidence import lost_evidence
@@ -21,6 +22,7 @@ from ortdoctor.system.children import Probe, run_probe
 from ortdoctor.system.files import Files
 
 OLDEST_PYTHON = (3, 8)
+_NEEDED_TO_START = ("PATH", "SYSTEMROOT")
 
 
 def describe_python(
@@ -68,12 +70,24 @@ def ask_layout(
         _supported(executable, layout)  # the probe is a syntax error to an old Python
         if "python2" in os.path.basename(files.realpath(executable)):
             raise InputError(f"{executable} is Python 2; 3.8 is the oldest supported")
+        if child.ending == "exited-early" and _starts_alone(probe, deadline):
+            return layout  # The CPU's probe fails too, and a search finds what stops it.
         why = child.start_error or _complaint(child.stderr)
         for name in filter(environment.get, ("PYTHONHOME", "PYTHONPATH")):
             why += f"; {name} is set to {environment[name]}"
         raise InputError(f"{executable} does not start as Python: {why}")
     # It crashed or hung; so will the CPU's probe, which gets the evidence.
     return _supported(executable, layout)
+
+
+def _starts_alone(probe: Probe, deadline: Deadline) -> bool:
+    """Whether it is a Python at all, once it is kept from its variables and its .pth files."""
+    few = {name: value for name, value in probe.environment.items() if name in _NEEDED_TO_START}
+    for environment in (few, probe.environment):
+        alone = replace(probe, environment=environment, flags=("-I", "-S"))
+        if run_probe(alone, deadline).events_named("interpreter"):
+            return True
+    return False
 
 
 def _complaint(stderr: str) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ortdoctor.collect import host, variables
 from ortdoctor.collect.target import Launch
 from ortdoctor.facts.settings import Settings
-from ortdoctor.facts.snapshot.change import Change
+from ortdoctor.facts.snapshot.change import Change, changed_preload
 from ortdoctor.facts.snapshot.linking import Closure
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.deadline import Deadline
@@ -66,7 +66,7 @@ class PythonTarget:
             "module": "python_backend",
             "working_folder_on_path": not change.skip_working_folder,
             "preload_libraries": change.preload_libraries,
-            "preload_modules": (*self._settings.request.preload, *change.preload_modules),
+            "preload_modules": changed_preload(self._settings.request, change),
         }
         return Launch(self._executable, environment, backend)
 

@@ -82,10 +82,16 @@ class Rule:
     restates: tuple[str, ...] = ()
     # Its findings stand only where no other error explains the same failures.
     last_resort: bool = False
+    # Its findings name what a failure was seen to go away without; see `diagnose.cures`.
+    by_experiment: bool = False
 
 
 def rule(
-    *, supersedes: tuple[str, ...] = (), restates: tuple[str, ...] = (), last_resort: bool = False
+    *,
+    supersedes: tuple[str, ...] = (),
+    restates: tuple[str, ...] = (),
+    last_resort: bool = False,
+    by_experiment: bool = False,
 ) -> Callable[[Check], Rule]:
     """Declares a rule. Every `Rule` and `Code` in a module of this package is found by itself."""
-    return lambda check: Rule(check, supersedes, restates, last_resort)
+    return lambda check: Rule(check, supersedes, restates, last_resort, by_experiment)

@@ -20,6 +20,12 @@ class Change:
     provider_options: Mapping[str, str | None] = field(default_factory=dict)
     skip_working_folder: bool = False  # as python -P
     model: ModelChange | None = None  # when set, the trial runs the user's model, not the canaries
+    hidden_files: tuple[str, ...] = ()  # modules, .pth and .pyc files that Python is not to see
+    skipped_modules: tuple[str, ...] = ()  # taken out of --preload
+    limits: Mapping[str, int | None] = field(default_factory=dict)  # resource limits; None lifts
+    brief: bool = False  # only the ending is wanted, with no stack, trace or prediction
+    timeout: float | None = None  # where that is shorter than the user's
+    attempt: int = 0  # tells apart the repeats of one trial
 
     def undoes(self, earlier: Change) -> bool:
         pairs = (
@@ -39,6 +45,9 @@ class Change:
             provider_options={**self.provider_options, **later.provider_options},
             skip_working_folder=self.skip_working_folder or later.skip_working_folder,
             model=later.model or self.model,
+            hidden_files=(*self.hidden_files, *later.hidden_files),
+            skipped_modules=(*self.skipped_modules, *later.skipped_modules),
+            limits={**self.limits, **later.limits},
         )
 
 
@@ -49,12 +58,17 @@ def overlaid(values: Mapping[str, str], changes: Mapping[str, str | None]) -> di
     return {key: value for key, value in {**values, **changes}.items() if value is not None}
 
 
+def changed_preload(request: Request, change: Change) -> tuple[str, ...]:
+    modules = (*request.preload, *change.preload_modules)
+    return tuple(name for name in modules if name not in change.skipped_modules)
+
+
 def changed_request(request: Request, provider: str, change: Change) -> Request:
     """What the user would have asked, had they made this change for that provider."""
     options = overlaid(request.options_of(provider), change.provider_options)
     return replace(
         request,
-        preload=(*request.preload, *change.preload_modules),
+        preload=changed_preload(request, change),
         options=overlaid(request.options, change.options),
         provider_options={provider: options} if options else {},
     )

@@ -13,6 +13,7 @@ from ortdoctor.facts.snapshot.native import NativeFacts
 from ortdoctor.facts.snapshot.program import ProgramFacts
 from ortdoctor.facts.snapshot.python import PythonFacts
 from ortdoctor.facts.snapshot.runs import ProviderRun
+from ortdoctor.facts.snapshot.surroundings import Surroundings
 from ortdoctor.facts.snapshot.target import CPU, Gap, Request, Runtime, TargetFacts
 from ortdoctor.facts.snapshot.windows import WindowsFacts
 from ortdoctor.support.record import record
@@ -63,6 +64,7 @@ class Snapshot:
     trials: tuple[Trial, ...] = ()
     gaps: tuple[Gap, ...] = ()
     more_models: tuple[AnotherModel, ...] = ()
+    surroundings: Surroundings | None = None
 
     def model_views(self) -> list[Snapshot]:
         """For each model after the first, the snapshot that a check of it alone would give."""

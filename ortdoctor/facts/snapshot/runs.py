@@ -18,6 +18,8 @@ class Raised:
     stage: Stage
     type: str
     message: str
+    imports: tuple[str, ...] = ()  # the modules that had been asked for by then, in order
+    files: tuple[str, ...] = ()  # those of its traceback, the innermost first
 
 
 @record

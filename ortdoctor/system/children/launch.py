@@ -19,6 +19,10 @@ _STUB = (
     "import sys,marshal;"
     "sys.path[:]=filter(None,sys.path);"
     "o=marshal.loads(sys.stdin.buffer.read());"
+    "s=type(sys)('_ortdoctor_probes.startup');"
+    "sys.modules[s.__name__]=s;"
+    "exec(compile(o['sources']['startup'],'ortdoctor startup','exec'),vars(s));"
+    "s.begin(o['hidden_files']);"
     "m=type(sys)('_ortdoctor_probes.bootstrap');"
     "m.__package__='_ortdoctor_probes';"
     "sys.modules[m.__name__]=m;"
@@ -40,10 +44,13 @@ class Probe:
     import_paths: tuple[str, ...] = ()  # added to the end of sys.path
     extra_sources: Mapping[str, str] = field(default_factory=dict)  # module name to source
     stall: float | None = None  # it also times out once it has done no work for this long
+    hidden_files: tuple[str, ...] = ()  # from the interpreter's start and from its imports
+    limits: Mapping[str, int | None] = field(default_factory=dict)  # as `limits.set_limits` takes
 
 
 def child_command(probe: Probe) -> list[str]:
-    return [probe.python, "-B", *probe.flags, "-c", _STUB]
+    flags = (*probe.flags, "-S") if probe.hidden_files else probe.flags
+    return [probe.python, "-B", *flags, "-c", _STUB]
 
 
 def child_environment(probe: Probe) -> dict[str, str]:
@@ -69,7 +76,7 @@ def _cuda_cache(environment: Mapping[str, str]) -> str:
 
 def child_input(probe: Probe, channel: int, handle_faults: bool = False) -> bytes:
     """`channel` is the descriptor for events as the child has it, or on Windows the handle."""
-    roots = ["bootstrap", probe.module, *probe.extra_sources]
+    roots = ["startup", "bootstrap", probe.module, *probe.extra_sources]
     backend = probe.request.get("backend")
     if isinstance(backend, Mapping) and "module" in backend:
         roots.append(backend["module"])
@@ -84,6 +91,7 @@ def child_input(probe: Probe, channel: int, handle_faults: bool = False) -> byte
         "module": probe.module,
         "request": json.dumps(probe.request, default=dict),
         "import_paths": probe.import_paths,
+        "hidden_files": probe.hidden_files,
         "channel": channel,
         "handle_faults": handle_faults,
     }

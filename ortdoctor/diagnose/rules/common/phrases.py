@@ -10,6 +10,17 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.runs import ProviderRun
 from ortdoctor.support.paths import base_name
 
+# For each resource limit: what it holds down, its flag for ulimit, and ulimit's unit.
+_LIMITS = {
+    "RLIMIT_AS": ("address space", "v", 1024),
+    "RLIMIT_DATA": ("memory", "d", 1024),
+    "RLIMIT_STACK": ("stack size", "s", 1024),
+    "RLIMIT_FSIZE": ("file size", "f", 1024),
+    "RLIMIT_CPU": ("processor time", "t", 1),
+    "RLIMIT_NOFILE": ("open files", "n", 1),
+    "RLIMIT_NPROC": ("processes and threads", "u", 1),
+}
+
 
 def shortened(snapshot: Snapshot, path: str) -> str:
     """Relative to the working folder, if it lies below it. For prose, never for commands."""
@@ -45,3 +56,13 @@ def how_it_ends(run: ProviderRun | None) -> list[str]:
         return []
     module = f" in {base_name(crash.module)}" if crash.module else ""
     return [f"the process dies with {crash.title}{module}, at stage {run.stage}"]
+
+
+def limit_text(snapshot: Snapshot, name: str) -> tuple[str, str]:
+    """A resource limit in words, and the advice that lifts it."""
+    limits = snapshot.surroundings.limits if snapshot.surroundings else ()
+    limit = next(each for each in limits if each.name == name)
+    what, flag, unit = _LIMITS.get(name, (name, "a", 1))
+    now, usual = ("unlimited" if n is None else n // unit for n in (limit.value, limit.usual))
+    advice = f"change that limit where it is set, as with `ulimit -{flag} {usual}`"
+    return f"the limit on {what} (ulimit -{flag} {now})", advice

@@ -116,8 +116,8 @@ def probe_finding(snapshot: Snapshot, run: ProviderRun, provider: str | None) ->
 
 
 def _without_preloads(snapshot: Snapshot) -> Iterator[Fix]:
-    """Code that is injected into every process is worth one trial."""
-    if (snapshot.environment or {}).get("LD_PRELOAD"):
+    """For a report that was saved before the surroundings were searched, and has this trial."""
+    if snapshot.surroundings is None and (snapshot.environment or {}).get("LD_PRELOAD"):
         yield variable_fix(snapshot, "run without LD_PRELOAD", "LD_PRELOAD", None)
 
 
