@@ -26,9 +26,23 @@ _MODEL_IN_TEXT = re.compile(r"Load model from (.{1,1000}?) failed")
 
 
 def program_failures(program: ProgramFacts) -> list[Failure]:
-    recorded = [*_errors(program), *_fallbacks(program)]
+    recorded = [*_failed_loads(program), *_errors(program), *_fallbacks(program)]
     endings = [*_crashes(program), *_hangs(program), *_ending(program)]
     return [*recorded, *_printed(program, recorded), *endings]
+
+
+def failures_without_ort(program: ProgramFacts, pid: int) -> Iterator[str]:
+    """The ids of those that follow from this process's failure to load ORT."""
+    without = {load.pid for load in program.failed_loads}
+    is_only_user = all(each.pid in without for each in program.processes if each.uses_ort)
+    for failure in program_failures(program):
+        if failure.pid == pid or (failure.pid is None and is_only_user):
+            yield failure.id
+
+
+def _failed_loads(program: ProgramFacts) -> Iterator[Failure]:
+    for load in program.failed_loads:
+        yield Failure(f"load:{load.pid}", "program", "error", stage="import", pid=load.pid)
 
 
 def _errors(program: ProgramFacts) -> Iterator[Failure]:

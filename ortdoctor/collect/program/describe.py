@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ortdoctor.collect.native.contents import holds_ort
 from ortdoctor.collect.program.better_copy import with_better_copy
+from ortdoctor.collect.program.failed_loads import failed_loads
 from ortdoctor.collect.program.notes import Notes
 from ortdoctor.collect.program.observed import Observed, SeenProcess, is_python
 from ortdoctor.collect.program.repeats import without_repeats
@@ -66,6 +67,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         stopped_by_deadline=observed.stopped_by_deadline,
         stacks=observed.stacks,
         interrupted=observed.interrupted,
+        failed_loads=failed_loads(observed),
         incomplete=bool(_losses(observed, notes)),
         coverage="exits" if unseen and observed.coverage == "loads" else observed.coverage,
     )

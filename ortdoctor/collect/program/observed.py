@@ -12,17 +12,29 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from ortdoctor.facts.snapshot.failed_load import OpenAttempt
 from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
 from ortdoctor.facts.snapshot.program import Coverage
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.record import record
 
 ORT_FILE = re.compile(r"[/\\](lib)?onnxruntime[^/\\]*\.(so|dll|pyd|dylib|node)\b[^/\\]*$", re.I)
+# Runtimes add prefixes and suffixes as they search, and bindings have names such as
+# onnxruntime_arm64.so. ORT's providers, bindings and extensions are not ORT.
+_ORT_BY_ANY_NAME = re.compile(
+    r"(lib)*onnxruntime(?!.*(providers|bind|jni|genai|extensions|_ep|sharp))[\w.-]*?"
+    r"(\.(so|dll|dylib)(\.\d+)*)+",
+    re.I,
+)
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
 _NAMES_OR_PATHS = ("LD_PRELOAD", "ORT_DYLIB_PATH")
+
+
+def may_be_ort(file_name: str) -> bool:
+    return _ORT_BY_ANY_NAME.fullmatch(file_name) is not None
 
 
 def is_python(executable: str | None) -> bool:
@@ -56,6 +68,9 @@ class SeenProcess:
     crash: Crash | None = None
     # Once it has given up root: whether it still has the watcher's notes open.
     notes_access: Literal["held", "lost", "unseen"] | None = None
+    # By path, and by whether it was the loader that tried.
+    open_attempts: dict[tuple[str, bool], OpenAttempt] = field(default_factory=dict)
+    missing_dependencies: dict[str, None] = field(default_factory=dict)  # of the ORT that opened
 
     @property
     def loads_ort(self) -> bool:

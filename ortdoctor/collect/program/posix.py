@@ -16,6 +16,7 @@ from typing import NoReturn
 from ortdoctor.collect.program.crash_lines import with_source_lines
 from ortdoctor.collect.program.guardian import guarding
 from ortdoctor.collect.program.observed import Observed
+from ortdoctor.collect.program.open_attempts import OpenAttempts
 from ortdoctor.collect.program.sampler import Sampler
 from ortdoctor.collect.program.signals import Relay, hearing_of_children
 from ortdoctor.collect.program.stepping import Stepping
@@ -41,6 +42,7 @@ class _ProgramFollower(Follower):
         super().__init__(pid, threads=True, stacks=True, disposable=False, attach=debug)
         self.sampler = Sampler(pid)
         self.stepping = Stepping(required)
+        self.attempts = OpenAttempts(self.sampler.sample)
         self.relay = Relay(pid)
         self.stacks = Stacks(pid, self.sampler)
         self.met_sanitizer = False
@@ -72,9 +74,10 @@ class _ProgramFollower(Follower):
             self.stepping.paused(thread, process)
 
     def steps(self, thread: int) -> bool:
-        return self.stepping.covers(thread)
+        return self.stepping.covers(thread) or self.attempts.follows(thread)
 
     def stepped(self, thread: int) -> None:
+        self.attempts.stepped(thread)
         if self.stepping.count_stop(thread):
             self.paused(thread, new_program=False)
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Literal
 
+from ortdoctor.facts.snapshot.failed_load import FailedLoad
 from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
 from ortdoctor.support.record import record
 
@@ -140,6 +141,7 @@ class ProgramFacts:
     stacks: tuple[ProcessStacks, ...] = ()  # just before a signal or the deadline stopped it
     interrupted: str | None = None  # SIGINT or SIGTERM, if the doctor got one meanwhile
     may_rerun: bool = False  # --rerun
+    failed_loads: tuple[FailedLoad, ...] = ()
 
     def process(self, pid: int) -> WatchedProcess:
         return next((each for each in self.processes if each.pid == pid), WatchedProcess(pid))

@@ -23,7 +23,7 @@ TAIL_LINES = 12
 _LINE = re.compile(rb"(?=[ \d]{10}:\t) *(\d+):\t(.*)\n")
 _ABOUT_FILE = re.compile(r"file=(.*?) \[\d+\];  (\w+) (?:loaded )?(?:by (.*) \[\d+\])?")
 # Left out of a failed search, since they multiply the list by twenty and tell nothing.
-_HARDWARE_FOLDER = re.compile(
+HARDWARE_FOLDER = re.compile(
     r"/(glibc-hwcaps/[^/]+|tls|haswell|xeon_phi|avx512_1|x86_64|aarch64|atomics)/[^/]*$"
 )
 
@@ -108,7 +108,7 @@ class ProcessTrace:
         search, self._search = self._search, None
         if search is None or self._is_loaded(search.tried[-1] if search.tried else search.name):
             return
-        tried = dict.fromkeys(path for path in search.tried if not _HARDWARE_FOLDER.search(path))
+        tried = dict.fromkeys(path for path in search.tried if not HARDWARE_FOLDER.search(path))
         self._last_failure = search.name
         self._failed[search.name, search.needed_by] = FailedSearch(
             search.name, search.needed_by or None, search.late, tuple(tried)[:MOST_TRIED]
