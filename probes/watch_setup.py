@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from typing import Any, Mapping
 
@@ -15,7 +16,10 @@ ATTRIBUTES = (
     "enable_mem_reuse", "enable_cpu_mem_arena", "use_deterministic_compute",
     "intra_op_num_threads", "inter_op_num_threads", "log_severity_level", "log_verbosity_level",
 )  # fmt: skip
-_SECRET_WORDS = ("key", "token", "secret", "password", "auth", "uri")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORD = re.compile(
+    r"keys?|auth\w*|uri|pass|pwd|\w*(token|secret|passw(or)?d|passphrase|credential|apikey)s?"
+)
 # Importing these loads libraries that a provider then gets in place of those it would find.
 _LOAD_LIBRARIES = ("torch", "openvino")
 _last_surroundings: object = None
@@ -43,7 +47,7 @@ def without_secrets(options: Mapping[Any, Any]) -> dict[str, str]:
     return {
         str(key): str(value)[:200]
         for key, value in options.items()
-        if not any(word in str(key).lower() for word in _SECRET_WORDS)
+        if not any(_SECRET_WORD.fullmatch(word.lower()) for word in _WORD.findall(str(key)))
     }
 
 

@@ -47,10 +47,12 @@ class _Commands(click.Group):
 @click.version_option(__version__, message="ortdoctor %(version)s")
 def commands() -> None:
     """Finds out why ONNX Runtime falls back to the CPU or crashes, and tries the fix."""
+    _check_working_folder()
 
 
 def main() -> NoReturn:
     """A command returns its exit code."""
+    _open_closed_streams()
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     sys.setswitchinterval(0.0005)  # a child waits for the thread that feeds it, while we import
     spare_address_space()
@@ -79,6 +81,21 @@ def main() -> NoReturn:
         code = _complain(own_failure(error), 3)
     gc.freeze()  # spares a last collection
     sys.exit(code)
+
+
+def _open_closed_streams() -> None:
+    """What is written to a stream that the caller has closed is dropped."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            # It takes the lowest free number, and no child inherits it.
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+
+
+def _check_working_folder() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        raise InputError("the working folder has been deleted; `cd` to one that exists") from None
 
 
 def _complain(message: str, code: int) -> int:

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -77,8 +79,16 @@ def bundle(target: str | None, output: str, command: Sequence[str], **values: An
     texts = contents(shared.report)
     texts |= {f"attached/log-{number}.txt": log for number, log in enumerate(shared.logs, 1)}
     written = write_bundle(output, texts, files, redacted=redacted, overwrite=values["force"])
-    show("".join(plain(line) + "\n" for line in _receipt(output, written, shared, files)))
+    receipt = "".join(plain(line) + "\n" for line in _receipt(output, written, shared, files))
+    show(receipt, sys.stderr if _is_stdout(output) else sys.stdout)
     return 0
+
+
+def _is_stdout(path: str) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno()))
+    except OSError:
+        return False
 
 
 def _attached_files(settings: Settings, values: dict[str, Any]) -> dict[str, str]:

@@ -47,25 +47,37 @@ class Output:
     variables: Mapping[str, str] = field(default_factory=dict)  # of --env, for a bundle to redact
 
     def write(self, report: Report, stream: TextIO | None = None) -> None:
-        stream = stream or sys.stdout
+        """One destination that fails does not cost the others."""
+        errors = []
         for index, (name, path) in enumerate(self.destinations):
             quiet = self.quiet and index == 0  # what --also writes is always whole
-            if path:
-                from ortdoctor.cli.inspected import check_not_inspected
-
-                check_not_inspected(path, report.snapshot)
-            if path and name == "bundle":
-                _write_bundle(report, path, self.variables)
-            elif path:
-                text = rendered(report, name, Style(self.verbose, quiet))
-                write_whole(path, text.encode("utf-8", "backslashreplace"))
-            else:
-                style = style_for(stream, verbose=self.verbose, quiet=quiet)
-                show(rendered(report, name, style), stream, force_utf8=name != "text")
+            try:
+                if path:
+                    self._save(report, name, path, quiet)
+                else:
+                    self._show(report, name, stream or sys.stdout, quiet)
+            except InputError as error:
+                errors.append(str(error))
         if self.github:
             from ortdoctor.cli.github import publish
 
             publish(report)
+        if errors:
+            raise InputError("; ".join(errors))
+
+    def _save(self, report: Report, name: str, path: str, quiet: bool) -> None:
+        from ortdoctor.cli.inspected import check_not_inspected
+
+        check_not_inspected(path, report.snapshot)
+        if name == "bundle":
+            _write_bundle(report, path, self.variables)
+        else:
+            text = rendered(report, name, Style(self.verbose, quiet))
+            write_whole(path, text.encode("utf-8", "backslashreplace"))
+
+    def _show(self, report: Report, name: str, stream: TextIO, quiet: bool) -> None:
+        style = style_for(stream, verbose=self.verbose, quiet=quiet)
+        show(rendered(report, name, style), stream, force_utf8=name != "text")
 
 
 def _write_bundle(report: Report, path: str, variables: Mapping[str, str]) -> None:

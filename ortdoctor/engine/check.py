@@ -40,10 +40,20 @@ def take_snapshot(
             cpu = pool.submit(run_provider, inspection, CPU, ())
             from ortdoctor.engine.stages import inspect
 
-            return target.without_temporary_paths(inspect(inspection, cpu, pool, program))
+            snapshot = inspect(inspection, cpu, pool, program)
+            return fit_to_store(target.without_temporary_paths(snapshot))
         except BaseException:
             deadline.cancel()  # or leaving the pool would wait for every child
             raise
+
+
+def fit_to_store(snapshot: Snapshot) -> Snapshot:
+    """The probes needed the value of an option that is a credential, and no report does."""
+    if not (snapshot.request.options or snapshot.request.provider_options):
+        return snapshot
+    from ortdoctor.output.redaction.secret_options import without_secret_options
+
+    return without_secret_options(snapshot)
 
 
 def _was_stuck(program: ProgramFacts | None) -> bool:

@@ -16,7 +16,7 @@ from ortdoctor.collect.program.notes import Notes, read_notes
 from ortdoctor.collect.program.observed import Observed
 from ortdoctor.collect.program.watcher_folder import watcher_folder, with_watcher, without_watcher
 from ortdoctor.diagnose.rules.program.queries import has_more_than_probe, obtained, why_unseen
-from ortdoctor.engine.check import take_snapshot
+from ortdoctor.engine.check import fit_to_store, take_snapshot
 from ortdoctor.engine.printed_lines import PrintedLines, without_private_message
 from ortdoctor.engine.probe_settings import probe_settings
 from ortdoctor.facts.catalog import providers
@@ -91,7 +91,8 @@ def watch(
         snapshot = _unprobed(settings, program, own_failure(error))
     unadvised = (replace(g, why=g.why.removesuffix(f"; {TRY_RUN}")) for g in snapshot.gaps)
     gaps = (*unadvised, *observed.gaps, *watcher_gaps(program, observed, notes))
-    return _with_doubts(_program_wins(replace(snapshot, program=program, gaps=gaps)))
+    snapshot = fit_to_store(replace(snapshot, program=program, gaps=gaps))
+    return _with_doubts(_program_wins(snapshot))
 
 
 def exit_code_of(snapshot: Snapshot) -> int:

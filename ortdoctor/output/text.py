@@ -89,7 +89,7 @@ def _not_checked(report: Report, style: Style) -> Iterator[str]:
 
 def _closing(report: Report, style: Style) -> str:
     verdict = style.paint(report.verdict.upper(), _VERDICT_COLOURS[report.verdict])
-    scope = "" if report.scope == "full" else f" ({report.scope})"
+    scope = wording.scope_tag(report)
     if not report.findings:
         return verdict + scope
     tally = wording.tally(report)

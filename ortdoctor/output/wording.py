@@ -104,9 +104,14 @@ def tally(report: Report) -> str:
     return ", ".join(counted(kinds.count(kind), kind) for kind in dict.fromkeys(kinds))
 
 
+def scope_tag(report: Report) -> str:
+    """What follows a verdict that rests on less than a full check."""
+    return "" if report.scope == "full" else f" ({report.scope})"
+
+
 def one_line(report: Report) -> str:
     """The verdict and its cause."""
-    verdict = report.verdict.upper()
+    verdict = report.verdict.upper() + scope_tag(report)
     errors = [each for each in report.findings if each.severity == "error" and not each.waived]
     if errors:
         return f"{verdict}: {errors[0].summary} [{errors[0].code}]"

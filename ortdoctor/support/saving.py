@@ -7,9 +7,11 @@ import errno
 import io
 import os
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from ortdoctor.support.errors import InputError
+
+_MOST_IN_MEMORY = 32 << 20
 
 
 def check_writable(path: str, spare: Sequence[str] = ()) -> None:
@@ -48,7 +50,7 @@ def whole_file(path: str, *, overwrite: bool = True) -> Iterator[BinaryIO]:
     partial = f"{real}.{os.getpid()}.part"
     try:
         if _is_stream(path):
-            with open(path, "ab") as stream:
+            with _appended_whole(path) as stream:
                 yield stream
             return
         replaces = overwrite and os.path.exists(real)
@@ -69,6 +71,19 @@ def whole_file(path: str, *, overwrite: bool = True) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             os.unlink(partial)
+
+
+@contextlib.contextmanager
+def _appended_whole(path: str) -> Iterator[BinaryIO]:
+    """A zip file's writer seeks, which a stream that appends would ignore."""
+    import shutil
+    import tempfile
+
+    with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as buffer:
+        yield cast(BinaryIO, buffer)
+        buffer.seek(0)
+        with open(path, "ab") as stream:
+            shutil.copyfileobj(buffer, stream)
 
 
 def _rename(partial: str, path: str) -> None:

@@ -8,7 +8,9 @@ from collections.abc import Mapping
 from ortdoctor.facts.catalog.session_options import ATTRIBUTES
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.target import Request
-from ortdoctor.output.redaction.shapes import SECRET_NAME, SHAPES
+from ortdoctor.output.redaction.labelled import labelled_secrets
+from ortdoctor.output.redaction.shapes import SHAPES
+from ortdoctor.support.secret_names import may_name_a_secret
 
 _SWITCH = re.compile(r"(?i)\d{0,2}|true|false")
 _NAMES_A_PLACE = re.compile(
@@ -21,8 +23,8 @@ _PLAIN = re.compile(r"(\w{1,24}(\.\d+)?([,;:] ?|$))*")
 def is_private(key: str, value: str) -> bool:
     if key in ATTRIBUTES or _SWITCH.fullmatch(value):
         return False
-    has_shape = any(shape.search(value) for _, shape in SHAPES)
-    is_named = SECRET_NAME.search(key) or _NAMES_A_PLACE.search(key)
+    has_shape = any(shape.search(value) for _, shape in SHAPES) or any(labelled_secrets(value))
+    is_named = may_name_a_secret(key) or _NAMES_A_PLACE.search(key)
     return bool(has_shape or is_named or not _PLAIN.fullmatch(value))
 
 

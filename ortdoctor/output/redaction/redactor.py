@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import count
 
 from ortdoctor.output.redaction.identity import Identity
-from ortdoctor.output.redaction.shapes import NOBODY, SECRET_NAME, SHAPES, Kind, is_ordinary
+from ortdoctor.output.redaction.labelled import labelled_secrets
+from ortdoctor.output.redaction.shapes import (
+    NOBODY,
+    SHAPES,
+    SHORTEST_SECRET,
+    Kind,
+    is_ordinary,
+    is_plain,
+)
+from ortdoctor.support.secret_names import may_name_a_secret
 
 # One word for a shell, and one part of a path or of a list of paths, on any system.
 PLACEHOLDER = re.compile(r"redacted-(?:user|home|host|secret|id)(?:-\d+)?")
 
 _OUTPUT_LABEL = re.compile(r"(stdout|stderr|message|error|reason|output)$")
-_SHORTEST_SECRET = 6
+_LIBRARY = re.compile(r"(?<![\w.+-])[\w.+-]{1,100}\.(?:so|dll|dylib|pyd)\b[.\d]*")
 _SHORTEST_VALUE = 8
 _FOUND_INSIDE_WORDS_FROM = 6  # letters
 _MOST_HUNTED = 100  # each slows the search; the rest go only where their shape shows them
@@ -25,7 +34,9 @@ _SYSTEM_FOLDERS = ("usr", "var", "opt")
 class Redactor:
     """It first reads all the texts, since a name that one gives away must go from the others."""
 
-    def __init__(self, identity: Identity, texts: Iterable[tuple[str, str]]) -> None:
+    def __init__(
+        self, identity: Identity, texts: Iterable[tuple[str, str]], packages: Iterable[str] = ()
+    ) -> None:
         """Each text comes with the name of the field or option that holds it."""
         labelled = dict.fromkeys(texts)
         everything = "\n".join(text for text, _ in labelled)
@@ -36,21 +47,22 @@ class Redactor:
         self._finder = re.compile("")
         self._replacements: list[str] = []
         self._done: dict[str, str] = {}
+        facts = "\n".join(text for text, label in labelled if not _OUTPUT_LABEL.search(label))
+        # A secret that is part of one of these names goes only where its label shows it.
+        self._public = "\n".join((*packages, *set(_LIBRARY.findall(facts)))).lower()
 
         self._learn_names(identity)
         for text, label in labelled:
-            if text and SECRET_NAME.search(label):
+            if _holds_secret(label, text):
                 self._learn("secret", text)
         for text in dict.fromkeys(text for text, _ in labelled):
-            for kind, shape in SHAPES:
-                for private in shape.findall(text):
-                    if len(self._hunted) < _MOST_HUNTED:
-                        self._learn(kind, private)
-        facts = "\n".join(text for text, label in labelled if not _OUTPUT_LABEL.search(label))
+            for kind, private in _privates(text):
+                if len(self._hunted) < _MOST_HUNTED:
+                    self._learn(kind, private)
         for name, value in identity.variables.items():
             # A value that is also a path or a version in the facts is not the variable's alone.
             printed = len(value) >= _SHORTEST_VALUE and value not in facts
-            if value in everything and (printed or SECRET_NAME.search(name)):
+            if value in everything and (printed or may_name_a_secret(name)):
                 self._learn("secret", value)
         folded = everything.lower()
         self.hunted = [
@@ -67,10 +79,11 @@ class Redactor:
         self._done = {}
 
     def __call__(self, text: str, label: str = "") -> str:
-        if text and SECRET_NAME.search(label):
+        if _holds_secret(label, text):
             return self._placeholder("secret", text)
         if text not in self._done:
-            result = self._finder.sub(self._replace_hunted, text)
+            result = _without_labelled(text, partial(self._placeholder, "secret"))
+            result = self._finder.sub(self._replace_hunted, result)
             for kind, shape in SHAPES:
                 result = shape.sub(partial(self._replace_shape, kind), result)
             self._done[text] = result
@@ -104,7 +117,9 @@ class Redactor:
     def _learn(self, kind: Kind, private: str) -> None:
         if private in self._hunted or (is_ordinary(private) and kind in ("user", "host")):
             return
-        if kind in ("secret", "id") and (len(private) < _SHORTEST_SECRET or _is_plain(private)):
+        if kind in ("secret", "id") and (len(private) < SHORTEST_SECRET or is_plain(private)):
+            return
+        if kind == "secret" and private.lower() in self._public:
             return
         placeholder = self._placeholder(kind, private)
         if placeholder == private:
@@ -126,9 +141,29 @@ class Redactor:
         return self._placeholders[key]
 
 
-def _is_plain(value: str) -> bool:
-    """A version or an ordinary word, which must survive even if it is someone's password."""
-    return not value.isdigit() and is_ordinary(value) and not re.search(r"[\da-f]{8}", value)
+def _holds_secret(label: str, text: str) -> bool:
+    """The label is the name of a field or an option, or else a path, which says nothing."""
+    if not text or label == "key" or re.search(r"[\\/]", label):
+        return False
+    return may_name_a_secret(label)
+
+
+def _without_labelled(text: str, placeholder: Callable[[str], str]) -> str:
+    pieces, position = [], 0
+    for start, end in labelled_secrets(text):
+        pieces += [text[position:start], placeholder(text[start:end])]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def _privates(text: str) -> Iterator[tuple[Kind, str]]:
+    for start, end in labelled_secrets(text):
+        yield "secret", text[start:end]
+        # The value may have been taken to run on past the secret.
+        yield "secret", re.split(r"[\s,;]", text[start:end])[0]
+    for kind, shape in SHAPES:
+        for private in shape.findall(text):
+            yield kind, private
 
 
 def _pattern(kind: Kind, private: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ortdoctor.diagnose.verdict import diagnose
 from ortdoctor.facts.report import Report
+from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.walk import map_texts
 from ortdoctor.output.redaction.identity import Identity
 from ortdoctor.output.redaction.redactor import Redactor
@@ -35,7 +36,7 @@ def redact(
         return text
 
     map_texts(snapshot, note)
-    redactor = Redactor(identity, texts)
+    redactor = Redactor(identity, texts, _packages(snapshot))
 
     def attempt(hunted: Sequence[str]) -> Report:
         redactor.hunt(hunted)
@@ -51,6 +52,13 @@ def redact(
         if _essence(result) != wanted:
             result, spared = attempt(redactor.hunted), []
     return Redacted(result, tuple(map(redactor, logs)), tuple(spared), _essence(result) == wanted)
+
+
+def _packages(snapshot: Snapshot) -> list[str]:
+    python = snapshot.python
+    if python is None:
+        return []
+    return [package.name for package in python.installed or python.packages]
 
 
 def _without_value(text: str, label: str) -> str:

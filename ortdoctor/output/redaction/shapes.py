@@ -9,20 +9,14 @@ from ortdoctor.facts.catalog.providers import PROVIDERS
 
 Kind = Literal["user", "home", "host", "secret", "id"]
 
-_SECRET_WORD = (
-    r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|signature|authorization"
-    r"|(?:api|access|account|auth|private|secret|license|subscription)[_.-]?key)"
-)
-# The name of an option or variable whose value is a credential.
-SECRET_NAME = re.compile(
-    rf"(?:{_SECRET_WORD}|[_.-](?:key|pass|pwd|pat|auth)|^(?:auth|pass))$", re.IGNORECASE
-)
+SHORTEST_SECRET = 6
 
-_VALUE = r"""((?<=")[^"\n]{1,500}(?=")|(?<=')[^'\n]{1,500}(?=')|[^\s"'&;]+)"""
-_RANDOM = r"(?=[A-Za-z]{0,60}\d)[A-Za-z\d]{16}[\w+/=-]*"
 _NAME_PART = r"""[^\s\\/:;,"`<>|*?=()\[\]']+"""
 _NAME = rf"{_NAME_PART}(?:'\w{_NAME_PART})?"  # O'Brien
 _EMAIL = r"[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,6}(?!so\b|dll\b)[a-z]{2,12}"
+# A shell's prompt from any machine: ada@box:~/x$, [ada@box x]$, ada@box x % or ada@box MINGW64.
+_BEFORE_PROMPT = r"(?<![^\s\[(])"
+_AFTER_PROMPT = r"(?=: ?[~/]|:[^\s:]{0,100}[$#]|(?: [^\s\]]{1,100})?\]? ?[$#%>](?:\s|$)| MINGW)"
 _TOKENS = r"""
     gh[pousr]_[A-Za-z0-9]{20,} | github_pat_\w{20,} | glpat-[\w-]{16,} | hf_[A-Za-z0-9]{30,}
     | sk-[\w-]{20,} | [sr]k_live_\w{16,} | (?:AKIA|ASIA)[A-Z0-9]{16} | xox[abeprs]-[\w-]{10,}
@@ -40,11 +34,6 @@ _SHAPES: tuple[tuple[Kind, str], ...] = (
     ("secret", rf"(?x)(?:(?<![A-Za-z0-9])|(?<=%2F))({_TOKENS})"),
     ("secret", r"/t/([A-Za-z]{2}-[0-9a-f-]{20,})"),  # a conda channel's token
     ("secret", r"(?:[Bb]earer|(?i:authorization)[\"']?[:=] *[\"']?\w+) +([\w.~+/=-]{8,})"),
-    ("secret", rf"""(?i){_SECRET_WORD}["']? ?(?:=|:(?!:)) ?["']?(?!bearer |basic ){_VALUE}"""),
-    ("secret", rf"""(?i)(?<![\w-])--?[\w-]{{0,40}}{_SECRET_WORD}(?: +|["'], *)["']?{_VALUE}"""),
-    # ORT's own words end in "key" too, so a name in lower case needs a value that looks like one.
-    ("secret", rf"""(?:[A-Z\d]_(?:KEY|PASS|PWD|PAT|AUTH)["']?(?:=|: )|;(?i:pwd)=)["']?{_VALUE}"""),
-    ("secret", rf"""_(?:key|pass|pwd|auth)["']? ?[=:] ?["']?({_RANDOM})"""),
     ("secret", r"(?i)\bcookie: ?([\w.-]+=[^\n\"']{1,4000})"),
     ("secret", r"\bcurl [^\n]{0,500}?(?:-u|--user) [\"']?([^\s:]+:[^\s\"']+)"),
     ("secret", r"""(?i)[?&](?:sig|key|code|auth)=([^\s"'&]+)"""),
@@ -54,6 +43,8 @@ _SHAPES: tuple[tuple[Kind, str], ...] = (
     ("host", r"(?<![\w\\:.)-])\\{2,4}(\w[\w.-]*)\\"),  # a network share's server
     ("host", r"(?:\?\\+UNC\\+|smb-share:server=|sftp:host=)(\w[\w.-]*)"),
     ("host", r"OneDrive - ([^\\/:;\"\n]{0,100}\w)(?=[\\/;]|\Z)"),  # the employer's name
+    ("user", rf"{_BEFORE_PROMPT}([\w.-]+)@[\w.-]+{_AFTER_PROMPT}"),
+    ("host", rf"{_BEFORE_PROMPT}[\w.-]+@([\w.-]+){_AFTER_PROMPT}"),
     ("user", rf"(?<![\w.+-])({_EMAIL})(?![\w.]?\w)"),
     ("user", rf"""(?i)[\\/]users[\\/]+({_NAME}(?: {_NAME}){{1,3}})(?=[\\/;"']|:/|\Z)"""),
     ("user", rf"[\\/](?:home[s\d]*|(?i:users))[\\/]+({_NAME})(?<!\.)"),
@@ -88,3 +79,11 @@ def is_ordinary(name: str) -> bool:
     """Whether it also occurs in paths and messages that are nobody's: lib, cuda12, 9.20, x86."""
     bare = name.lower().strip("0123456789._-")
     return len(bare) < 3 or bare in _ORDINARY_WORDS
+
+
+def is_plain(value: str) -> bool:
+    """A version or ordinary words, which must survive even if they are someone's password."""
+    if value.isdigit() or re.search(r"[\da-f]{8}", value):
+        return False
+    parts = re.split(r"[-_.]", value.lower())
+    return is_ordinary(value) or all(part in _ORDINARY_WORDS for part in parts)
