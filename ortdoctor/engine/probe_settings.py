@@ -46,6 +46,10 @@ def probe_settings(
         if process.pid in seen:
             environment.update(seen[process.pid].environment or {})
         python = notes.pythons.get(process.pid) or _parent_python(process, notes)
+        if process.calls_watched and not any(
+            "pybind11_state" in x for x in process.libraries or ()
+        ):
+            python = None  # its ORT is a native library, though it may be a Python
         target = python.executable if python else _native_target(process, environment)
         if target is None:
             continue

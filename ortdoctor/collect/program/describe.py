@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ortdoctor.collect.native.contents import holds_ort
 from ortdoctor.collect.program.better_copy import with_better_copy
+from ortdoctor.collect.program.calls.seen import SeenCalls
 from ortdoctor.collect.program.failed_loads import failed_loads
 from ortdoctor.collect.program.notes import Notes
 from ortdoctor.collect.program.observed import Observed, SeenProcess, is_python
@@ -23,10 +24,12 @@ _MOST_SCANNED = 20
 
 def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
     seen = {process.pid: process for process in observed.processes}
+    with_sessions = {session.pid for session in notes.sessions.values()}
+    forked = {use.pid for session in notes.sessions.values() for use in session.after_fork}
+    calls = [process.calls for process in observed.processes if process.calls]
+    notes = _with_calls(notes, calls)
     sessions, errors = without_repeats(notes)
     errors = tuple(_fatal_only_if_it_failed(error, seen) for error in errors)
-    with_sessions = {session.pid for session in sessions}
-    forked = {use.pid for session in sessions for use in session.after_fork}
     imported = {pid for pid, python in notes.pythons.items() if python.found}
     is_found = bool(imported) or any(each.loads_ort for each in observed.processes)
     static = set() if is_found else _holding_ort(observed)
@@ -36,7 +39,8 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         noted = pid in imported or pid in with_sessions or pid in forked
         # A forked child has the watcher too, though it may never note anything.
         inherited = process.forked and bool(imported)
-        has_ort = process.loads_ort or process.executable in static
+        has_ort = process.loads_ort or process.executable in static or bool(process.calls)
+        in_python = noted or inherited or (pid in notes.watched and not has_ort)
         processes.append(
             WatchedProcess(
                 pid,
@@ -46,7 +50,10 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
                 None if process.libraries is None else tuple(process.libraries),
                 process.unloaded,
                 uses_ort=noted or has_ort,
-                sessions_watched=noted or inherited or (pid in notes.watched and not has_ort),
+                sessions_watched=in_python
+                or bool(process.calls and process.calls.saw_all_sessions),
+                calls_watched=process.calls is not None,
+                crashed_in=process.calls.crashed_in if process.calls else None,
                 forked=process.forked or (pid in with_sessions and pid not in notes.pythons),
             )
         )
@@ -68,8 +75,29 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         stacks=observed.stacks,
         interrupted=observed.interrupted,
         failed_loads=failed_loads(observed),
+        misuses=tuple(misuse for each in calls for misuse in each.misuses),
+        refused_apis=tuple(refusal for each in calls for refusal in each.refused_apis),
         incomplete=bool(_losses(observed, notes)),
         coverage="exits" if unseen and observed.coverage == "loads" else observed.coverage,
+    )
+
+
+def _with_calls(notes: Notes, calls: list[SeenCalls]) -> Notes:
+    """What went through the C API, as if the Python watcher had noted it."""
+    sessions, errors = dict(notes.sessions), dict(notes.errors)
+    error_sessions, custom_ops = dict(notes.error_sessions), dict(notes.refused_custom_ops)
+    for each in calls:
+        sessions.update(each.sessions)
+        custom_ops.update(each.refused_custom_ops)
+        for error, session in each.errors:
+            key = f"native {len(errors)}"
+            errors[key], error_sessions[key] = error, session
+    return replace(
+        notes,
+        sessions=sessions,
+        errors=errors,
+        error_sessions=error_sessions,
+        refused_custom_ops=custom_ops,
     )
 
 
@@ -102,6 +130,8 @@ def _executable(process: SeenProcess, notes: Notes, is_watched: bool) -> str | N
 
 def _losses(observed: Observed, notes: Notes) -> list[str]:
     losses = list(notes.problems)
+    for process in observed.processes:
+        losses += process.calls.problems if process.calls else ()
     if any(_is_cut_off(process, notes) for process in observed.processes):
         losses.append("it gave up root and left the watcher behind; start the doctor as that user")
     return losses

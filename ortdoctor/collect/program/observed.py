@@ -15,6 +15,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ortdoctor.collect.program.calls.seen import SeenCalls
 from ortdoctor.facts.snapshot.failed_load import OpenAttempt
 from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
 from ortdoctor.facts.snapshot.program import Coverage
@@ -71,6 +72,7 @@ class SeenProcess:
     # By path, and by whether it was the loader that tried.
     open_attempts: dict[tuple[str, bool], OpenAttempt] = field(default_factory=dict)
     missing_dependencies: dict[str, None] = field(default_factory=dict)  # of the ORT that opened
+    calls: SeenCalls | None = None  # if it used the C API, and that was followed
 
     @property
     def loads_ort(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Literal
 
+from ortdoctor.facts.snapshot.calls import ApiCall, Misuse, RefusedApi
 from ortdoctor.facts.snapshot.failed_load import FailedLoad
 from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
 from ortdoctor.support.record import record
@@ -72,8 +73,10 @@ class WatchedProcess:
     libraries: tuple[str, ...] | None = None  # each that was seen mapped at some time
     unloaded: tuple[str, ...] = ()  # those of ORT's own that were then seen to be gone
     uses_ort: bool = False
-    sessions_watched: bool = False  # the Python watcher was at work in it
+    sessions_watched: bool = False  # by the Python watcher, or through the C API
     forked: bool = False  # and has run no other program since
+    calls_watched: bool = False  # it used the C API, and those calls were followed
+    crashed_in: ApiCall | None = None
 
 
 @record
@@ -142,6 +145,8 @@ class ProgramFacts:
     interrupted: str | None = None  # SIGINT or SIGTERM, if the doctor got one meanwhile
     may_rerun: bool = False  # --rerun
     failed_loads: tuple[FailedLoad, ...] = ()
+    misuses: tuple[Misuse, ...] = ()
+    refused_apis: tuple[RefusedApi, ...] = ()
 
     def process(self, pid: int) -> WatchedProcess:
         return next((each for each in self.processes if each.pid == pid), WatchedProcess(pid))

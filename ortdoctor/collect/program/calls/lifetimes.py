@@ -1,0 +1,114 @@
+"""Holds each call against the table of objects, and keeps those that break a rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ortdoctor.collect.program.calls.call import Call
+from ortdoctor.collect.program.calls.freed_memory import how_freed
+from ortdoctor.collect.program.calls.functions import RUNS, TYPES, described
+from ortdoctor.collect.program.calls.objects import Object, Objects
+from ortdoctor.facts.snapshot.calls import MisuseKind
+
+_MOST_NAMES = 2000
+
+
+@dataclass
+class Breach:
+    kind: MisuseKind
+    object: str
+    call: Call
+    earlier: Call | None = None
+    detail: str | None = None
+    # One that is not certain may be harmless or mistaken. It counts only if that call crashes.
+    is_certain: bool = True
+
+
+class Lifetimes:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._names: dict[int, dict[str, Call]] = {}  # those that ORT handed out, by address
+
+    def breaches(self, call: Call, in_progress: list[Call]) -> Iterator[Breach]:
+        """Asked before the call has any effect. `in_progress` are those of other threads."""
+        function = described(call.function)
+        for kind in function.takes:
+            if call[kind] == 0 and kind not in function.optional:
+                yield Breach("null-object", TYPES[kind], call, is_certain=False)
+        for target in self._given(call):
+            yield from _breaches_of(target, call)
+            if function.releases and target.references == 1:
+                for other in in_progress:
+                    if target in self._given(other):
+                        yield Breach("released-in-use", TYPES[target.kind], other, call)
+        if call.function in RUNS:
+            yield from self._freed_buffers(call)
+
+    def released_meanwhile(self, call: Call) -> Iterator[Breach]:
+        """For a call whose start was not seen, so that its session was still alive then."""
+        session = self._objects.given(call, "session")
+        if session and session.released and call.function in RUNS:
+            yield Breach("released-in-use", TYPES["session"], call, session.released)
+
+    def note_name(self, call: Call) -> None:
+        if len(self._names) < _MOST_NAMES:
+            address = call.pointer(call["out"])
+            self._names.setdefault(address, {}).setdefault(call.text(address), call)
+
+    def freed_names(self, call: Call, error: str) -> Iterator[Breach]:
+        """For a run that ORT has refused. A name is freed through its allocator, and not seen."""
+        if not call.has("input_names") or "name" not in error.lower():
+            return
+        inputs = call.pointers(call["input_names"], call["input_count"])
+        outputs = call.pointers(call["output_names"], call["output_count"])
+        for address in (*inputs, *outputs):
+            now, handed_out = call.text(address), self._names.get(address, {})
+            is_text = now.isprintable() and now != "" and "\ufffd" not in now
+            # ORT hands out an address again only once the first name there has been freed.
+            is_reused = len(handed_out) > 1 and (inputs + outputs).count(address) > 1
+            if handed_out and (is_reused or not is_text):
+                name, source = next(iter(handed_out.items()))
+                yield Breach("name-freed", name, call, source)
+            elif not is_text:
+                yield Breach("name-freed", "", call)
+
+    def _given(self, call: Call) -> list[Object]:
+        found = [self._objects.given(call, kind) for kind in described(call.function).takes]
+        if call.has("inputs"):
+            values = call.pointers(call["inputs"], call["input_count"])
+            values += call.pointers(call["outputs"], call["output_count"])
+            found += (self._objects.find("value", address) for address in values)
+        return [each for each in found if each]
+
+    def _freed_buffers(self, call: Call) -> Iterator[Breach]:
+        binding = self._objects.given(call, "binding")
+        buffers = dict(binding.bound) if binding and not binding.released else {}
+        for way in ("input", "output") if call.has("inputs") else ():
+            names = call.pointers(call[f"{way}_names"], call[f"{way}_count"])
+            addresses = call.pointers(call[f"{way}s"], call[f"{way}_count"])
+            for name, address in zip(names, addresses, strict=False):
+                value = self._objects.find("value", address)
+                if value and value.buffer and not value.released:
+                    buffers[call.text(name)] = value.buffer
+        for label, buffer in buffers.items():
+            if buffer and (how := how_freed(buffer, call)):
+                yield Breach("buffer-freed", label, call, buffer.lent_by, how)
+
+
+def _breaches_of(target: Object, call: Call) -> Iterator[Breach]:
+    title, releases, needs = TYPES[target.kind], described(call.function).releases, target.needs
+    if target.released:
+        kind: MisuseKind = "released-twice" if releases else "used-after-release"
+        yield Breach(kind, title, call, target.released, is_certain=target.is_surely_gone(call))
+    elif releases and target.is_lent:
+        yield Breach("not-owned", title, call, target.made, is_certain=False)
+    elif target.made.library != call.library:
+        # The plain structs work in any copy, and an allocator is a table of its own functions.
+        is_certain = target.kind in ("env", "session")
+        yield Breach("other-copy", title, call, target.made, target.made.library, is_certain)
+    elif needs and needs.released:
+        # Programs release things in the wrong order as they exit, and mostly get away with it.
+        is_certain = call.function in RUNS and target.kind != "value" and needs.was_destroyed
+        is_certain |= target.is_lent and needs.is_surely_gone(call)
+        yield Breach("outlived", title, call, needs.released, TYPES[needs.kind], is_certain)
