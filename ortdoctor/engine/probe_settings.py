@@ -100,7 +100,10 @@ def _native_target(process: WatchedProcess, environment: Mapping[str, str]) -> s
     """The executable where it leads to the same ORT, or else the ORT library that it opened."""
     executable = process.executable
     libraries = [path for path in process.libraries or () if ORT_FILE.search(path)]
-    runtime = next((path for path in libraries if not _is_helper(path)), None)
+    runtimes = [path for path in libraries if not _is_helper(path)]
+    # Of several, the one to probe is the one that crashed.
+    crashed = [x.module for x in process.crash.frames if x.module] if process.crash else []
+    runtime = next((path for path in (*crashed, *runtimes) if path in runtimes), None)
     if executable is None:
         return runtime
     if any("pybind11_state" in path for path in libraries):

@@ -14,6 +14,7 @@ from ortdoctor.collect.program.describe import program_facts, watcher_gaps
 from ortdoctor.collect.program.error_output import error_output
 from ortdoctor.collect.program.notes import Notes, read_notes
 from ortdoctor.collect.program.observed import Observed
+from ortdoctor.collect.program.shared_processes import shared_processes
 from ortdoctor.collect.program.watcher_folder import watcher_folder, with_watcher, without_watcher
 from ortdoctor.diagnose.rules.program.queries import has_more_than_probe, obtained, why_unseen
 from ortdoctor.engine.check import fit_to_store, take_snapshot
@@ -70,6 +71,7 @@ def watch(
         program_facts(command[0], observed, notes), demanded=demanded, printed=printed
     )
     try:
+        program = replace(program, shared=tuple(shared_processes(observed, printed or ())))
         wanted = probe_settings(settings, program, observed, notes)
         if wanted is None:
             snapshot = _unprobed(settings, program, "the program was not seen to load it")

@@ -47,7 +47,7 @@ def test_symbols_need_no_section_headers(library, tmp_path):
     cut = tmp_path / "cut.so"
     cut.write_bytes(library.read_bytes()[:-100])
     for path in map(str, (library, cut)):
-        assert ("puts", "GLIBC_2.2.5", "libc.so.6", False) in imported_symbols(path)
+        assert ("puts", "GLIBC_2.2.5", "libc.so.6", False, False) in imported_symbols(path)
         assert ("optional", None, None, True) in imported_symbols(path)
         assert ("offered", "V1", None, False) in exported_symbols(path)
         names = ("offered", "hidden", "puts", "")

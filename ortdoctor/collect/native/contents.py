@@ -121,6 +121,12 @@ def holds_ort(files: Files, path: str) -> bool:
         return any(content.find(text) >= 0 for text in _INSIDE_ORT)
 
 
+def loads_plugins(files: Files, path: str) -> bool:
+    """Whether it names the function that opens a library."""
+    with _content(files, path) as content:
+        return any(content.find(name) >= 0 for name in (b"\0dlopen\0", b"LoadLibrary"))
+
+
 def mentions(files: Files, path: str) -> Mentions:
     is_windows = files.binary(path).format == "pe"
     with _content(files, path) as content:

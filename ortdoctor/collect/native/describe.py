@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from ortdoctor.collect.native import contents
 from ortdoctor.collect.native.machine import kind_of
+from ortdoctor.collect.native.shared_process import shared_process
 from ortdoctor.collect.native.start import Start
 from ortdoctor.collect.native.subject import Subject
+from ortdoctor.collect.native.survey import is_program
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.snapshot.linking import Closure
 from ortdoctor.facts.snapshot.native import NativeFacts, OrtCopy
+from ortdoctor.facts.snapshot.shared_process import SharedProcess
 from ortdoctor.support.paths import base_name, folder_of
 from ortdoctor.system.files import Files
 
@@ -42,6 +46,38 @@ def native_facts(
         provider_files=_provider_files(files, begun),
         plugin_only=tuple(sorted(path for path in linked if not contents.needs_host(files, path))),
     )
+
+
+def predicted_sharing(
+    files: Files, subject: Subject, begun: Start, environment: Mapping[str, str]
+) -> SharedProcess | None:
+    """The entry's process, with the plugins that it may be taken to load."""
+    if subject.entry is None or begun.ort is None:
+        return None
+    at_start = [subject.entry, *_chosen(begun.closures[:1])]
+    modules = [*at_start, begun.ort, *_chosen(begun.closures[1:])]
+    plugins: list[str] = []
+    if subject.entry.endswith(".node"):  # all of a project's addons can end up in its one process
+        plugins, at_start = [path for path in subject.linkers if path.endswith(".node")], []
+    elif _is_only_host(files, subject, begun):
+        plugins = [path for path in subject.linkers if _is_plugin(path)]
+    return shared_process(files, modules, environment, plugins=plugins, at_start=at_start)
+
+
+def _chosen(closures: Sequence[Closure]) -> list[str]:
+    return [link.chosen.path for closure in closures for link in closure.links if link.chosen]
+
+
+def _is_only_host(files: Files, subject: Subject, begun: Start) -> bool:
+    if not (subject.linkers and subject.entry and is_program(files, subject.entry)):
+        return False
+    hosts = dict.fromkeys(filter(None, (subject.entry, begun.user)))
+    return not subject.other_users and any(contents.loads_plugins(files, path) for path in hosts)
+
+
+def _is_plugin(path: str) -> bool:
+    """A binding for another language is loaded by that language's own program."""
+    return not re.search(r"\.(cpython-|abi3\.|pyd$|node$)|jni", base_name(path))
 
 
 def folders_of(files: Files, subject: Subject, begun: Start) -> tuple[str, ...]:

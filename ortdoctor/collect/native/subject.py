@@ -31,6 +31,7 @@ class Subject:
     library_folders: tuple[str, ...] = ()  # that PyInstaller's program puts before the others
     launcher: Launcher | None = None  # a script that starts it, or failing that one that may
     libraries: tuple[str, ...] = ()  # where there is a launcher, all that it could lead to
+    linkers: tuple[str, ...] = ()  # libraries in the folder that link ORT, which may be plugins
     archives: tuple[str, ...] = ()  # those that hold ORT, in a folder that has no other
 
     def shipped(self, files: Files) -> list[str]:
@@ -88,6 +89,7 @@ def _folder_subject(files: Files, folder: str, environment: Mapping[str, str]) -
     subject = Subject("folder", entry, tuple(found.copies), tuple(users[1:]), tuple(gaps))
     if entry is None:
         return replace(subject, archives=tuple(archives_with_ort(files, found.archives)))
+    subject = replace(subject, linkers=tuple(found.linkers))
     launcher = _launcher_of(files, folder, entry, launchers)
     if launcher is None:
         return subject

@@ -39,6 +39,7 @@ class Survey:
     copies: list[str] = field(default_factory=list)  # of ORT
     binaries: list[str] = field(default_factory=list)  # the others, by their names alone
     archives: list[str] = field(default_factory=list)  # by their names alone
+    linkers: list[str] = field(default_factory=list)  # the libraries that were seen to link ORT
     stopped_at: str | None = None
     stopped_after: str = ""
 
@@ -79,6 +80,7 @@ def users_of_ort(
             starts[path] = started(path)
     best = max((closeness(files, path) for path in (*starts, *found.copies)), default=0)
     users = [p for p, its in starts.items() if its.user and closeness(files, p) == best]
+    found.linkers = [p for p in users if starts[p].user == p and not is_program(files, p)]
     # A program that does not find a library of its own is not seen to reach ORT through it.
     engines = {files.binary(path).soname or base_name(path) for path in users}
     linkers = (path for path in read if not engines.isdisjoint(files.binary(path).needed))

@@ -12,7 +12,7 @@ from itertools import islice
 from ortdoctor.collect import host, plugins, variables
 from ortdoctor.collect.native import TRY_RUN, machine
 from ortdoctor.collect.native.contents import has_ort_name
-from ortdoctor.collect.native.describe import folders_of, native_facts
+from ortdoctor.collect.native.describe import folders_of, native_facts, predicted_sharing
 from ortdoctor.collect.native.launchers import launchers_near
 from ortdoctor.collect.native.preloads import Needs
 from ortdoctor.collect.native.runtime import native_runtime
@@ -26,6 +26,7 @@ from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
 from ortdoctor.facts.snapshot.linking import Closure
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.shared_process import SharedProcess
 from ortdoctor.facts.snapshot.target import Gap, Runtime, library_path_variable
 from ortdoctor.support.deadline import Deadline
 from ortdoctor.support.errors import InputError
@@ -68,13 +69,14 @@ class NativeTarget:
         begun, runtime = self._start(NO_CHANGE)
         with self._lock:
             loads = [load for _, load in self._provider_loads(begun, runtime)]
+        shared = predicted_sharing(self.files, self._subject, begun, self.environment)
         return Snapshot(
             target=self._facts,
             request=self._settings.request,
             environment=variables.recorded(self.environment),
             runtime=runtime and plugins.with_plugins(runtime, self._plugins),
-            native=native_facts(self.files, self._subject, begun, loads),
-            gaps=(*self._subject.gaps, *self._launcher_gaps, *self._gaps(begun)),
+            native=replace(native_facts(self.files, self._subject, begun, loads), shared=shared),
+            gaps=(*self._subject.gaps, *self._launcher_gaps, *self._gaps(begun), *_doubt(shared)),
         )
 
     def verify_contents(self, snapshot: Snapshot) -> Snapshot:
@@ -229,6 +231,12 @@ class NativeTarget:
             hint = "--probe-python names one" if platform.system == host.HOST_SYSTEM else ""
             hints = "; ".join(filter(None, (why, hint, "--static asks for no more")))
             yield Gap("that ORT runs", hints, required=True)
+
+
+def _doubt(shared: SharedProcess | None) -> Iterator[Gap]:
+    if shared and any(user.is_assumed for user in shared.api_sharers):
+        why = f"only the running program shows that; {TRY_RUN}"
+        yield Gap("that its copies of ORT never meet in one process", why, required=True)
 
 
 def _refuse_python_options(settings: Settings) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Literal
 
+from ortdoctor.facts.snapshot.shared_process import SharedProcess
 from ortdoctor.support.record import record
 
 # How ORT gets into the process. "opened": by a name that the program holds. "beside": nothing
@@ -35,3 +36,4 @@ class NativeFacts:
     provider_releases: Mapping[str, str] = field(default_factory=dict)  # by path, where told
     provider_files: tuple[str, ...] | None = None  # beside a binary that holds ORT statically
     plugin_only: tuple[str, ...] = ()  # linked provider libraries that need no host from ORT
+    shared: SharedProcess | None = None

@@ -9,6 +9,7 @@ from typing import Literal
 from ortdoctor.facts.snapshot.calls import ApiCall, Misuse, RefusedApi
 from ortdoctor.facts.snapshot.failed_load import FailedLoad
 from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
+from ortdoctor.facts.snapshot.shared_process import SharedProcess
 from ortdoctor.support.record import record
 
 # How surely a library that the program loaded was seen. "loads": each one was. "exits": each that
@@ -144,6 +145,7 @@ class ProgramFacts:
     stacks: tuple[ProcessStacks, ...] = ()  # just before a signal or the deadline stopped it
     interrupted: str | None = None  # SIGINT or SIGTERM, if the doctor got one meanwhile
     may_rerun: bool = False  # --rerun
+    shared: tuple[SharedProcess, ...] = ()
     failed_loads: tuple[FailedLoad, ...] = ()
     misuses: tuple[Misuse, ...] = ()
     refused_apis: tuple[RefusedApi, ...] = ()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.waits import telling_threads, thread_text
+from ortdoctor.diagnose.rules.native.queries import bringer_text
 from ortdoctor.diagnose.rules.program.queries import (
     death,
     failed_to_load,
@@ -30,7 +31,7 @@ def program_lines(report: Report) -> list[str]:
     program = report.snapshot.program
     if program is None:
         return []
-    counts = Counter(_details(report.snapshot, program))
+    counts = Counter((*_details(report.snapshot, program), *_several_orts(report, program)))
     lines = [f"  {line}" + f" ({count} times)" * (count > 1) for line, count in counts.items()]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 1 :] = [f"  and {len(lines) - MOST_LINES + 1} more, in the JSON report"]
@@ -69,6 +70,15 @@ def _last_moment(snapshot: Snapshot, program: ProgramFacts) -> Iterator[str]:
         for number, thread in enumerate(telling_threads(stacks)[:_MOST_THREADS]):
             subject = f"another thread of {who}" if number else who
             yield f"when stopped, {subject} {thread_text(snapshot, thread)}"
+
+
+def _several_orts(report: Report, program: ProgramFacts) -> Iterator[str]:
+    """Those that no finding lists already."""
+    named = {path for finding in report.findings for path in finding.about}
+    for process in program.shared:
+        loaded = [copy for copy in process.copies if copy.is_loaded]
+        if len(loaded) > 1 and not all(copy.path in named for copy in loaded):
+            yield from (bringer_text(report.snapshot, process, copy) for copy in loaded)
 
 
 def _outcome(session: WatchedSession) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ortdoctor.system.binaries.elf_image import DamagedElf, ElfImage
 
-_STB_LOCAL, _STB_WEAK = 0, 2
+_STB_LOCAL, _STB_WEAK, _STB_GNU_UNIQUE = 0, 2, 10
 _LONGEST_CHAIN = 1 << 16
 _MOST_SYMBOLS = 1 << 21
 _MOST_NAME_BYTES = 256 << 20
@@ -22,6 +22,7 @@ class Symbol(NamedTuple):
     version: str | None = None
     library: str | None = None  # of a versioned import: the file that must define it
     weak: bool = False
+    unique: bool = False  # a process has one of that name, however its modules were loaded
 
 
 class SymbolTable:
@@ -60,7 +61,8 @@ class SymbolTable:
                     raise DamagedElf("its string table is invalid")
                 name = names[start:end].decode(errors="replace")
                 version, library = versions.get(index & 0x7FFF, (None, None))
-                found.append(Symbol(name, version, library, info >> 4 == _STB_WEAK))
+                weak, unique = info >> 4 == _STB_WEAK, info >> 4 == _STB_GNU_UNIQUE
+                found.append(Symbol(name, version, library, weak, unique))
         return tuple(found)
 
     def defines(self, name: str) -> bool:

@@ -9,7 +9,9 @@ from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.snapshot.linking import Closure, Link, Place
 from ortdoctor.facts.snapshot.native import OrtCopy
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.shared_process import OrtInProcess, SharedProcess
 from ortdoctor.support.paths import base_name
+from ortdoctor.support.words import listed
 
 
 def ort_link(snapshot: Snapshot) -> Link | None:
@@ -62,3 +64,23 @@ def why_chosen(snapshot: Snapshot) -> str | None:
 
 def copy_text(snapshot: Snapshot, copy: OrtCopy) -> str:
     return shortened(snapshot, copy.path) + (f" ({copy.version})" if copy.version else "")
+
+
+def shared_processes(snapshot: Snapshot) -> tuple[SharedProcess, ...]:
+    """What was seen of a program counts for more than what was predicted."""
+    if snapshot.program:
+        return snapshot.program.shared
+    return (snapshot.native.shared,) if snapshot.native and snapshot.native.shared else ()
+
+
+def bringer_text(snapshot: Snapshot, process: SharedProcess, copy: OrtInProcess) -> str:
+    """Where a copy of ORT is, and who brings it."""
+    title = f"ORT {copy.version}" if copy.version else "an ORT"
+    users = [base_name(user.path) for user in process.users if user.brings == copy.path]
+    if copy.wanted_by:
+        bringer = f"comes with {copy.package}, for {listed(copy.wanted_by, most=2)}"
+    elif copy.package or users:
+        bringer = f"comes with {copy.package or listed(users, most=2)}"
+    else:
+        bringer = "is opened by the program"
+    return f"{title} {bringer}: {shortened(snapshot, copy.path)}"
