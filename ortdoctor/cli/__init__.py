@@ -24,6 +24,7 @@ COMMANDS = {
     "report": "Diagnose a bundle or a JSON report again, offline.",
     "diff": "Show what differs between a good and a bad report.",
     "explain": "Explain a finding code, or diagnose a pasted log.",
+    "advise": "Say what to install, for this machine or another.",
 }
 
 

@@ -10,6 +10,8 @@ from ortdoctor.diagnose.rules.program.queries import how_program_ends, unwatched
 from ortdoctor.diagnose.spelling import with_commands
 from ortdoctor.diagnose.unsettled import unsettled
 from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.catalog.builds import newest_release
+from ortdoctor.facts.catalog.releases import release
 from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.report import (
     SCHEMA_VERSION,
@@ -21,6 +23,7 @@ from ortdoctor.facts.report import (
 )
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU, Gap
+from ortdoctor.support.errors import own_failure
 
 _NAME_NO_CAUSE = {
     "unexplained-crash", "unexplained-error", "hang", "crash-in-application", "silent-fallback"
@@ -36,7 +39,13 @@ def _diagnose_one(snapshot: Snapshot) -> Report:
     chain = follow_fixes(snapshot)
     excused = chain.untouched.excused
     results = tuple(_provider_results(snapshot, excused))
-    gaps = (*_unrun(snapshot, excused), *snapshot.gaps, *unsettled(snapshot), *chain.untouched.gaps)
+    gaps = (
+        *_unrun(snapshot, excused),
+        *snapshot.gaps,
+        *unsettled(snapshot),
+        *chain.untouched.gaps,
+        *_newer_than_the_table(snapshot),
+    )
 
     failed = chain.untouched.failures
     has_error = any(each.severity == "error" and not each.waived for each in chain.findings)
@@ -47,16 +56,33 @@ def _diagnose_one(snapshot: Snapshot) -> Report:
     if not (has_error or has_failed_provider):
         gaps = (*_open_questions(snapshot, failed, chain.untouched.findings), *gaps)
         verdict = "unknown" if any(gap.required for gap in gaps) else "pass"
+    findings, plan = chain.findings, None
+    if has_error:
+        from ortdoctor.diagnose.plan.build import in_line_with, make_plan
+
+        try:
+            if plan := make_plan(snapshot, findings):
+                findings = [in_line_with(snapshot, plan, finding) for finding in findings]
+        except Exception as error:  # a fault of our own must not cost the findings
+            gaps = (*gaps, Gap("what to do", own_failure(error)))
     return Report(
         SCHEMA_VERSION,
         verdict,
         snapshot.request.scope,
         gaps,
         results,
-        tuple(with_commands(snapshot, finding) for finding in chain.findings),
+        tuple(with_commands(snapshot, finding) for finding in findings),
         snapshot,
         tuple(_failure_result(each, chain.untouched.findings) for each in failed),
+        plan,
     )
+
+
+def _newer_than_the_table(snapshot: Snapshot) -> Iterator[Gap]:
+    version = release(snapshot.ort_version)
+    if version and version[:2] > release(newest_release())[:2]:
+        why = f"it is newer than this doctor's table of releases, which ends at {newest_release()}"
+        yield Gap(f"what is known of ORT {snapshot.ort_version}", why)
 
 
 def _failure_result(failure: Failure, findings: Sequence[Finding]) -> FailureResult:

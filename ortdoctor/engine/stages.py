@@ -46,9 +46,24 @@ def inspect(
         from ortdoctor.engine.more_models import check_more_models
 
         snapshot = check_more_models(inspection, snapshot, pool)
+    if snapshot.python and _may_need_a_fix(snapshot):
+        snapshot = guarded("what other packages pin", snapshot, lambda s: _with_pins(inspection, s))
     for gap in sorted(inspection.lost, key=repr):  # they came from several threads
         snapshot = snapshot.with_gap(gap)
     return snapshot
+
+
+def _may_need_a_fix(snapshot: Snapshot) -> bool:
+    runs = [snapshot.run_of(name) for name in snapshot.required]
+    works = all(run and run.status == "works" for run in runs)
+    return not works or bool(snapshot.model or snapshot.program)
+
+
+def _with_pins(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
+    from ortdoctor.collect.python.requirements import with_requirements
+
+    assert snapshot.python
+    return replace(snapshot, python=with_requirements(inspection.target.files, snapshot.python))
 
 
 def _with_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:

@@ -34,6 +34,15 @@ class Fix:
     code: str | None = None  # lines for the user's own source or build files
     change: Change | None = None  # how to try it without touching the install
     steps: tuple[Step, ...] = ()  # what it does; rules give these, and the commands are spelt last
+    elsewhere: bool = False  # it is for a machine with a GPU, which this one is not
+
+
+@dataclass(frozen=True)
+class Plan:
+    """In this order, the steps clear all of a report's errors together."""
+
+    steps: tuple[Fix, ...]
+    rehearsed: Literal["worked", "failed"] | None = None  # by `fix`, on a copy
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,7 @@ class Report:
     findings: tuple[Finding, ...]
     snapshot: Snapshot
     failures: tuple[FailureResult, ...] = ()
+    plan: Plan | None = None
 
     @property
     def exit_code(self) -> int:

@@ -8,10 +8,11 @@ import html
 from collections.abc import Iterable, Iterator
 
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.report import Finding, Fix, Report
+from ortdoctor.facts.report import Finding, Fix, Plan, Report
 from ortdoctor.facts.snapshot.linking import Closure, Link
 from ortdoctor.output import wording
 from ortdoctor.output.html_style import STYLE_SHEET
+from ortdoctor.output.plan import plan_title, step_summary, to_paste
 from ortdoctor.output.safe import plain
 from ortdoctor.output.sections import subject_sections
 from ortdoctor.output.sections.inventory import inventory
@@ -49,6 +50,8 @@ def _body(report: Report) -> Iterator[str]:
     yield _tag("p", wording.headline(snapshot), "quiet") + "</header>"
     yield from _provider_table(report)
     yield from map(_lines, subject_sections(report))
+    if report.plan:
+        yield from _section(plan_title(report.plan), _plan(report, report.plan))
     cards = (line for finding in report.findings for line in _finding(finding))
     yield from _section("Findings", cards)
     gaps = (_tag("p", f"{gap.what}: {gap.why}") for gap in report.not_checked)
@@ -71,6 +74,14 @@ def _provider_table(report: Report) -> Iterator[str]:
         yield _tag("td", mark, "mark")
         yield _tag("td", wording.provider_outcome(report, result)) + "</tr>"
     yield "</table>"
+
+
+def _plan(report: Report, plan: Plan) -> Iterator[str]:
+    yield "<ol>"
+    for step in plan.steps:
+        lines = to_paste(step)
+        yield f"<li>{_tag('p', step_summary(report, step))}{_lines(lines) if lines else ''}</li>"
+    yield "</ol>"
 
 
 def _finding(finding: Finding) -> Iterator[str]:

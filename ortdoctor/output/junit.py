@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, ProviderResult, Report
 from ortdoctor.output import text, wording
+from ortdoctor.output.plan import plan_lines
 from ortdoctor.output.safe import plain
 from ortdoctor.output.style import Style
 
@@ -21,6 +22,7 @@ def render(report: Report, style: Style) -> str:
         _install_case(report),
         *_gap_cases(report),
     ]
+    _add_plan(report, cases)
     totals = {"name": "ortdoctor", "tests": str(len(cases))}
     for attribute, tag in _COUNTED.items():
         totals[attribute] = str(sum(case.find(tag) is not None for case in cases))
@@ -71,6 +73,13 @@ def _install_case(report: Report) -> Element:
         first = errors[0]
         _add(case, "failure", f"{first.summary} [{first.code}]", errors, type=first.code)
     return case
+
+
+def _add_plan(report: Report, cases: list[Element]) -> None:
+    """It goes in the first failure, since few viewers show the suite's own output."""
+    first = next((each for case in cases for each in case.iter("failure")), None)
+    if report.plan and first is not None:
+        first.text = f"{first.text}\n\n{_block(plan_lines(report, Style()))}"
 
 
 def _gap_cases(report: Report) -> Iterator[Element]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Report
 from ortdoctor.output import wording
+from ortdoctor.output.plan import plan_lines
 from ortdoctor.output.redaction.identity import local_identity
 from ortdoctor.output.redaction.report import redact
 from ortdoctor.output.safe import plain
@@ -38,7 +39,8 @@ def render_as_is(report: Report, style: Style) -> str:
         f"Checked: {_prose(wording.headline(report.snapshot))}",
         "\n".join(_provider_table(report)),
         *map(_fenced, subject_sections(report)),
-        *(_fenced(finding_lines(finding, Style())) for finding in report.findings),
+        *(_fenced(finding_lines(finding, Style(), report)) for finding in report.findings),
+        _fenced(plan_lines(report, Style())),
         "\n".join(
             f"- Not checked: {_prose(gap.what)}: {_prose(gap.why)}" for gap in report.not_checked
         ),

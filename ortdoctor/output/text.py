@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, Fix, Report
 from ortdoctor.output import wording
+from ortdoctor.output.plan import plan_lines, to_paste
 from ortdoctor.output.safe import plain
 from ortdoctor.output.sections import subject_sections
 from ortdoctor.output.style import Style
@@ -28,6 +29,7 @@ def render(report: Report, style: Style) -> str:
         *(list(finding_lines(finding, style, report)) for finding in in_full),
         [line for note in notes for line in _heading(note, style)],
         list(_not_checked(report, style)),
+        list(plan_lines(report, style)),
         [_closing(report, style)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
@@ -63,7 +65,9 @@ def finding_lines(finding: Finding, style: Style, report: Report | None = None) 
     yield from _heading(finding, style)
     for line in (*wording.finding_context(finding), *finding.evidence):
         yield from style.wrap(line, "  ", "    ")
-    for index, fix in enumerate(wording.recommended(finding)):
+    is_planned = report and report.plan and finding.severity == "error" and not finding.waived
+    own_fixes = [] if is_planned and not style.verbose else wording.recommended(finding)
+    for index, fix in enumerate(own_fixes):
         outcome = wording.trial_outcome(fix, finding, report)
         yield from _fix_lines(fix, outcome, "  or:  " if index else "  fix: ", style)
     for fix in finding.fixes:
@@ -74,11 +78,7 @@ def finding_lines(finding: Finding, style: Style, report: Report | None = None) 
 def _fix_lines(fix: Fix, outcome: str, label: str, style: Style) -> Iterator[str]:
     indent = " " * len(label)
     yield from style.wrap(f"{fix.summary} ({outcome})", label)
-    # Never wrapped, so that they can be pasted.
-    shells = [fix.command] if fix.command else []
-    if fix.cmd_command and fix.cmd_command != fix.command:
-        shells = [f"PowerShell:  {fix.command}", f"cmd:         {fix.cmd_command}"]
-    for line in (*shells, *(fix.code or "").splitlines()):
+    for line in to_paste(fix):  # never wrapped, so that it can be pasted
         yield f"{indent}  {style.paint(plain(line), 'bold')}"
 
 

@@ -76,22 +76,6 @@ def test_cudnn_needs_its_usual_parts_and_those_that_lie_beside_it():
 
 
 @pytest.mark.parametrize(
-    ("stack", "requirement"),
-    [
-        ((13, 9, "3.12.1"), "onnxruntime-gpu>=1.29"),
-        ((13, None, "3.10.4"), None),
-        ((12, 9, None), "onnxruntime-gpu>=1.21,<1.27"),
-        ((12, 9, "3.9.1"), "onnxruntime-gpu>=1.19,<1.21"),
-        ((12, 8, "3.11"), None),
-        ((11, 8, "3.11"), "onnxruntime-gpu==1.18.1"),
-        ((11, 8, "3.13"), None),
-    ],
-)
-def test_the_ort_for_a_stack(stack, requirement):
-    assert cuda_versions.ort_for_cuda(*stack) == requirement
-
-
-@pytest.mark.parametrize(
     ("cubins", "ptx", "capability", "way"),
     [
         (["80"], [], "8.9", "cubin"),

@@ -9,7 +9,8 @@ from fixtures.environments import site_packages
 from fixtures.standin import gpu_venv
 from fixtures.tools import compile_c, only
 from fixtures.wine import shared_ort_venv
-from ortdoctor.facts.catalog.cuda_versions import build_of, runs_on
+from ortdoctor.facts.catalog.builds import find_build
+from ortdoctor.facts.catalog.cuda_versions import runs_on
 from ortdoctor.facts.snapshot.gpu import GpuCode
 from ortdoctor.system.binaries.fatbin import parse_fatbins, read_gpu_code
 
@@ -95,7 +96,7 @@ def test_real_providers_are_read_without_holding_them(version, expected):
     tracemalloc.stop()
     assert peak < 1 << 20
 
-    listed = build_of(version).code
+    listed = find_build("onnxruntime-gpu", version, "linux", "x86-64").code
     for gpu in [(5, 2), (6, 1), (7, 5), (8, 9), (9, 0), (10, 0), (12, 0), (12, 1)]:
         assert runs_on(listed, gpu) == runs_on(expected, gpu)
 

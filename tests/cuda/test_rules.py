@@ -149,11 +149,11 @@ def test_a_hidden_gpu_is_told_from_an_absent_one(host, variables, code, words):
     ("capability", "requirement"),
     [
         ("3.7", "CMAKE_CUDA_ARCHITECTURES=37"),
-        ("5.2", "onnxruntime-gpu>=1.19,<1.21"),
+        ("5.2", "onnxruntime-gpu==1.20.2"),
         ("7.0", "nvidia-cudnn-cu12==9.*,<9.11"),
-        ("10.0", "onnxruntime-gpu==1.28.*"),
-        ("10.3", "onnxruntime-gpu>=1.21,<1.27"),
-        ("12.1", "onnxruntime-gpu==1.28.*"),
+        ("10.0", "onnxruntime-gpu==1.28.0"),
+        ("10.3", "onnxruntime-gpu==1.26.0"),
+        ("12.1", "onnxruntime-gpu==1.28.0"),
     ],
 )
 def test_an_unsupported_gpu_gets_the_newest_ort_that_runs_on_it(capability, requirement):
@@ -164,9 +164,9 @@ def test_an_unsupported_gpu_gets_the_newest_ort_that_runs_on_it(capability, requ
 @pytest.mark.parametrize(
     ("system", "version", "capability", "requirement"),
     [
-        ("linux", "1.23.0", "12.0", ">=1.21,<1.27,!=1.23.0"),
-        ("windows", "1.26.0", "7.0", ">=1.19,<1.21"),
-        ("windows", "1.26.0", "8.0", ">=1.19,<1.21"),
+        ("linux", "1.23.0", "12.0", "==1.23.2"),
+        ("windows", "1.26.0", "7.0", "==1.20.2"),
+        ("windows", "1.26.0", "8.0", "==1.20.2"),
     ],
 )
 def test_a_release_with_less_code_than_its_neighbours(system, version, capability, requirement):
@@ -260,7 +260,7 @@ def test_wsl_is_told_to_use_the_library_of_windows():
 @pytest.mark.parametrize(
     ("capability", "module", "code", "words"),
     [
-        ("12.0", "libcuda.so.1", "still-compiling", "onnxruntime-gpu>=1.29"),
+        ("12.0", "libcuda.so.1", "still-compiling", "onnxruntime-gpu==1.32.0"),
         ("8.6", "libnvidia-ptxjitcompiler.so.1", "still-compiling", "is still compiling"),
         ("8.6", "libnvinfer.so.10", "still-compiling", "TensorRT"),
         ("8.6", "libcuda.so.1", "hang", ""),

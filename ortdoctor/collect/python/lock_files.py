@@ -39,13 +39,17 @@ def _required(headers: str) -> Iterator[str]:
 
 def lock_file(files: Files, prefix: str, ort: Sequence[Distribution]) -> str | None:
     """That of the project which holds this environment, if it pins an installed ORT."""
-    home = prefix
-    if os.path.basename(os.path.dirname(prefix)) == "envs":  # .pixi/envs/NAME
-        home = os.path.dirname(os.path.dirname(prefix))
-    project, folder = os.path.split(home)
-    for name in _LOCKS.get(folder, ()):
-        path = os.path.join(project, name)
+    for path in lock_files_of(prefix):
         pinned = files.read_bytes(path, _LARGEST_LOCK) or b""
         if any(each.name.encode() in pinned for each in ort):
             return path
     return None
+
+
+def lock_files_of(prefix: str) -> list[str]:
+    """Where the project that holds this environment would keep one."""
+    home = prefix
+    if os.path.basename(os.path.dirname(prefix)) == "envs":  # .pixi/envs/NAME
+        home = os.path.dirname(os.path.dirname(prefix))
+    project, folder = os.path.split(home)
+    return [os.path.join(project, name) for name in _LOCKS.get(folder, ())]

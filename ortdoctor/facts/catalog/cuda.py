@@ -53,6 +53,8 @@ _PACKAGES = {
     "nvrtc": ("nvidia-cuda-nvrtc", "cuda-nvrtc"),
     "nvjitlink": ("nvidia-nvjitlink", "libnvjitlink"),
 }
+# Under site-packages/nvidia, up to CUDA 12.
+WHEEL_FOLDERS = ("cuda_runtime", "cublas", "cufft", "curand", "cuda_nvrtc", "cudnn")
 # By CUDA major, the releases of the components that have version lines of their own.
 _OWN_VERSIONS = {"cufft": {12: "11", 13: "12"}, "curand": {12: "10.3", 13: "10.4"}}
 _PACKAGED_MAJORS = (11, 12, 13)

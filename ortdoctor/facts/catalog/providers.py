@@ -163,6 +163,10 @@ def of_library(file_name: str) -> Provider | None:
     return next((p for p in PROVIDERS if stem and p.library == stem), None)
 
 
+def is_plugin(distribution: str) -> bool:
+    return any(distribution in provider.plugin_distributions for provider in PROVIDERS)
+
+
 def of_distribution(distribution: str) -> Provider | None:
     return next(
         (p for p in PROVIDERS if distribution in (*p.distributions, *p.plugin_distributions)), None

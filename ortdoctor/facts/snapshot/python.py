@@ -63,6 +63,24 @@ class Embedder:
 
 
 @record
+class Pin:
+    """A requirement on ORT, NumPy or one of NVIDIA's wheels."""
+
+    requirement: str  # in pip's syntax, with any marker
+    by: str | None = None  # the package and version that has it
+
+
+@record
+class Project:
+    """The project that holds an environment, and fills it from a lock file."""
+
+    lock_file: str
+    name: str | None = None
+    direct: tuple[str, ...] = ()  # those of ORT, NumPy and NVIDIA's wheels that it names itself
+    requires_python: str | None = None
+
+
+@record
 class PythonFacts:
     executable: str
     version: str | None = None
@@ -82,6 +100,9 @@ class PythonFacts:
     embedders: tuple[Embedder, ...] = ()  # collected only where there is no ORT
     # Every distribution, for comparing two machines. `packages` and `package` keep to the few.
     installed: tuple[Release, ...] | None = None
+    # These two are collected only where there may be something to fix.
+    pins: tuple[Pin, ...] | None = None
+    project: Project | None = None
 
     def package(self, name: str) -> Distribution | None:
         return next((package for package in self.packages if package.name == name), None)

@@ -10,6 +10,7 @@ from ortdoctor.facts.snapshot.linking import Binary
 from ortdoctor.support.record import record
 
 CPU = "CPUExecutionProvider"
+OWN_PYTHON = "ortdoctor's own Python"  # as `chosen_because` has it
 
 TargetKind = Literal["python", "program", "library", "folder", "archive", "log"]
 Scope = Literal["full", "no-device", "static"]
@@ -29,6 +30,7 @@ class Request:
     provider_options: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     trials: bool = True
     timeout: float = 120.0
+    known_bugs: bool = True  # whether the list of releases' bugs is used
 
     @property
     def ignores_host(self) -> bool:

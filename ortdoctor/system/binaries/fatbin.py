@@ -37,6 +37,18 @@ def read_gpu_code(host_path: str) -> GpuCode | None:
         return None
 
 
+def code_entries(host_path: str) -> list[tuple[str, str, tuple[int, int]]]:
+    """Every module's "cubin" or "ptx", architecture and version, for the table of releases."""
+    kinds, entries = {_PTX: "ptx", _CUBIN: "cubin"}, []
+    with open_regular(host_path) as stream:
+        offset, size = _find_section(stream, host_path) or (0, 0)
+        for kind, minor, major, sm, flags in _Reader(stream).entries(offset, offset + size):
+            variant = next((letter for bit, letter in _VARIANTS if flags & bit), "")
+            if kind in kinds:
+                entries.append((kinds[kind], f"{sm}{variant}", (major, minor)))
+    return entries
+
+
 def _find_section(stream: BinaryIO, host_path: str) -> tuple[int, int] | None:
     if stream.read(4) == ELF_MAGIC:
         from ortdoctor.system.binaries.elf import find_section

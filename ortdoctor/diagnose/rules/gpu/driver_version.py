@@ -69,11 +69,14 @@ def driver_too_old(snapshot: Snapshot) -> Iterator[Finding]:
         where = "the host's driver" if case.host.container else "the driver"
         if case.host.wsl:
             where = "the driver on Windows, not in WSL,"
+        advice = f"upgrade {where} to {upgrade}"
+        if case.host.jetson:
+            advice = f"move to a JetPack that has {needed}, since JetPack brings the driver"
         yield case.finding(
             DRIVER_TOO_OLD,
             f"the NVIDIA driver runs CUDA up to {dotted(runs)}, and this ORT needs {needed}",
             [version and f"the driver is {version}", *evidence],
-            [*fixes, Fix(f"upgrade {where} to {upgrade}")],
+            [*fixes, Fix(advice)],
             about=[case.driver_path or case.library],
             explains_run="undefined symbol: cu" in case.said,
         )

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ortdoctor.diagnose.rules.common.installer import install_fix, replace_fix
 from ortdoctor.diagnose.rules.common.queries import fits_platform
 from ortdoctor.diagnose.rules.common.shell import drop_entry_fix, library_path_fix
 from ortdoctor.diagnose.rules.gpu.case import GpuCase
 from ortdoctor.diagnose.rules.gpu.queries import can_be_offered, cuda_major, is_full
-from ortdoctor.facts.catalog.cuda import toolkit_requirements
-from ortdoctor.facts.catalog.cuda_versions import (
-    CUDNN_DROPS_OLD_GPUS,
-    CUDNN_LOWEST_GPU,
-    ORT_BUILDS,
-    OrtBuild,
-    build_of,
-    code_of,
-    has_wheel_for,
-    runs_on,
-)
-from ortdoctor.facts.catalog.releases import FIRST_WITH_PRELOAD_DLLS, dotted, release
+from ortdoctor.facts.catalog.builds import GPU_PACKAGE
+from ortdoctor.facts.catalog.cuda_versions import CUDNN_DROPS_OLD_GPUS, runs_on
+from ortdoctor.facts.catalog.releases import dotted, release
 from ortdoctor.facts.queries import driver_link
 from ortdoctor.facts.report import Fix
 from ortdoctor.facts.snapshot.change import Change
@@ -79,49 +72,20 @@ def other_gpu(case: GpuCase) -> Fix | None:
 
 
 def other_ort(case: GpuCase, *, with_machine_code: bool = False) -> Fix | None:
-    """The newest onnxruntime-gpu that suits this driver, GPU and Python, with its libraries."""
-    snapshot, python = case.snapshot, case.snapshot.python
-    build = _suitable_build(case, ("cubin",) if with_machine_code else ("cubin", "ptx"))
+    """The nearest onnxruntime-gpu that suits this driver, GPU and Python, with its libraries."""
+    snapshot = case.snapshot
+    other = GPU_PACKAGE + (f"!={snapshot.ort_version}" if snapshot.ort_version else "")
+    if snapshot.python and snapshot.runtime and snapshot.runtime.package == GPU_PACKAGE:
+        summary = "change to an ORT that suits this driver and GPU"
+        fix = replace_fix(snapshot, summary, [other], [], machine_code=with_machine_code)
+        return fix if fix.steps or not with_machine_code else None
+    from ortdoctor.diagnose.solver.for_snapshot import needs_of
+    from ortdoctor.diagnose.solver.solve import solve
+
+    build = solve(replace(needs_of(snapshot, GPU_PACKAGE), machine_code=with_machine_code)).build
     if build is None:
         return None
-    from_pypi = snapshot.runtime is not None and snapshot.runtime.package == "onnxruntime-gpu"
-    if not (python and from_pypi and snapshot.target.platform.machine == "x86-64"):
-        return Fix(
-            f"use an ORT that is built for CUDA {build.cuda_major}, as {build.requirement} is"
-        )
-    summary = "change to an ORT that suits this driver and GPU"
-    wanted = build.requirement
-    if build == build_of(snapshot.ort_version):  # 1.23.0's PTX fits only Hopper, unlike its run's
-        wanted += f",!={snapshot.ort_version}"
-    if build.cuda_major == cuda_major(snapshot):
-        return install_fix(snapshot, summary, [wanted])
-    cudnn = f"nvidia-cudnn-cu{build.cuda_major}=={build.cudnn_major}.*"
-    if () < case.capability < CUDNN_LOWEST_GPU:
-        cudnn += f",{_OLD_GPU_CUDNN}"
-    summary += f", with CUDA {build.cuda_major}"
-    if build.first >= FIRST_WITH_PRELOAD_DLLS:
-        summary += "; then call onnxruntime.preload_dlls()"
-    else:
-        summary += "; then put its wheels' folders on the library path"
-    if python.package("torch"):
-        summary += ". torch shares cuDNN's folder, so give ORT an environment of its own"
-    # The cuDNN wheels of all CUDA majors write to one folder.
-    in_the_way = [p.name for p in python.packages if p.name.startswith("nvidia-cudnn-cu")]
-    requirements = [wanted, *toolkit_requirements(build.cuda_major), cudnn]
-    return replace_fix(snapshot, summary, requirements, in_the_way)
-
-
-def _suitable_build(case: GpuCase, ways: tuple[str, ...]) -> OrtBuild | None:
-    python = case.snapshot.python.version if case.snapshot.python else None
-    newest_cuda = release(case.driver.cuda_version)[:1]
-    for build in ORT_BUILDS:
-        way = runs_on(code_of(build, case.system), case.capability)
-        suits_gpu = not case.capability or way in ways
-        suits_driver = (build.cuda_major,) <= newest_cuda
-        has_another = build != build_of(case.snapshot.ort_version) or "==" not in build.requirement
-        if suits_gpu and suits_driver and has_another and has_wheel_for(build, python):
-            return build
-    return None
+    return Fix(f"use an ORT that is built for CUDA {build.cuda}, as {build.title} is")
 
 
 def older_cudnn(case: GpuCase, cudnn: LibraryCopy) -> Fix:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ortdoctor.facts.catalog.builds import cuda_of
 from ortdoctor.facts.catalog.cuda import nvidia_library
-from ortdoctor.facts.catalog.cuda_versions import build_of
 from ortdoctor.facts.catalog.providers import CUDA
 from ortdoctor.facts.catalog.releases import release
 from ortdoctor.facts.queries import nvidia_closures
@@ -33,8 +33,7 @@ def cuda_major(snapshot: Snapshot) -> int | None:
     if runtime and runtime.plugins and CUDA not in runtime.provider_libraries:
         return None  # a plugin's CUDA has nothing to do with ORT's release
     built_with = release(runtime.cuda_version if runtime else None)
-    listed = build_of(snapshot.ort_version)
-    return built_with[0] if built_with else listed.cuda_major if listed else None
+    return built_with[0] if built_with else cuda_of(snapshot.ort_version)
 
 
 def has_nvidia_gpu(snapshot: Snapshot) -> bool | None:

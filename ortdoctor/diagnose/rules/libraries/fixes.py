@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from ortdoctor.diagnose.rules.common.installer import install_fix, replace_ort_fix
+from ortdoctor.diagnose.rules.common.installer import install_fix, is_refusal, replace_ort_fix
 from ortdoctor.diagnose.rules.common.shell import library_path_fix
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major, has_nvidia_gpu
-from ortdoctor.diagnose.rules.libraries.queries import family_of
 from ortdoctor.diagnose.rules.windows.queries import redistributable_fix, store_python_fixes
 from ortdoctor.facts.catalog import providers, releases
 from ortdoctor.facts.catalog.cuda import conda_requirement, nvidia_library, pip_requirement
-from ortdoctor.facts.catalog.cuda_versions import ort_for_cuda
 from ortdoctor.facts.catalog.windows_dlls import is_cpp_runtime
 from ortdoctor.facts.report import Fix
 from ortdoctor.facts.snapshot.change import Change
@@ -53,7 +51,7 @@ def supply_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) -> 
     provider = providers.describe(closure.provider) if closure.provider else None
     nvidia = [name for name in names if nvidia_library(name)]
     others = [name for name in names if name not in nvidia]
-    fixes = list(_nvidia_fixes(snapshot, nvidia)) if nvidia else []
+    fixes = list(_nvidia_fixes(snapshot, closure, nvidia)) if nvidia else []
     if any(map(is_cpp_runtime, others)):
         fixes.append(redistributable_fix(snapshot))
         others = [name for name in others if not is_cpp_runtime(name)]
@@ -65,11 +63,12 @@ def supply_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) -> 
     return fixes
 
 
-def _nvidia_fixes(snapshot: Snapshot, names: Sequence[str]) -> Iterator[Fix]:
+def _nvidia_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) -> Iterator[Fix]:
     python, major = snapshot.python, cuda_major(snapshot)
     has_gpu = snapshot.request.ignores_host or has_nvidia_gpu(snapshot)
     is_gpu_wheel = snapshot.runtime is not None and snapshot.runtime.package == "onnxruntime-gpu"
-    if has_gpu is False and is_gpu_wheel and not snapshot.request.require:
+    is_needless = has_gpu is False and is_gpu_wheel and not snapshot.request.require
+    if is_needless and closure.provider in snapshot.required:
         summary = "this machine has no NVIDIA GPU, so use the CPU package"
         yield replace_ort_fix(snapshot, summary, "onnxruntime")
 
@@ -82,14 +81,16 @@ def _nvidia_fixes(snapshot: Snapshot, names: Sequence[str]) -> Iterator[Fix]:
     elif python.installer == "conda" and conda:
         conda.append(f"cuda-version={major}")
         yield install_fix(snapshot, f"install NVIDIA's libraries{caveat}", wheels, conda=conda)
+    elif closure.provider not in (None, *snapshot.required):
+        yield Fix(f"if you want this provider, check again with --require {_flag(closure)}")
     elif gutted := _installed(python, wheels):
         yield install_fix(snapshot, "install again what has lost files", gutted, reinstall=True)
     else:
-        # preload_dlls() knows nothing of TensorRT.
-        covered = all(family_of(name) in ("cuda", "cudnn") for name in names)
-        preloads = covered and _can_preload(snapshot)
-        reach = "call onnxruntime.preload_dlls()" if preloads else "check again"
-        yield install_fix(snapshot, f"install NVIDIA's wheels, then {reach}{caveat}", wheels)
+        yield install_fix(snapshot, f"install NVIDIA's wheels{caveat}", wheels)
+
+
+def _flag(closure: Closure) -> str:
+    return providers.describe(closure.provider or "").prefix.lower()
 
 
 def _requirements(
@@ -129,10 +130,10 @@ def fitting_ort_fixes(
     cuda = majors.get("cuda") or cuda_major(snapshot)
     if not cuda or not _is_whole_set(snapshot, closure, cuda):
         return
-    if requirement := ort_for_cuda(cuda, majors.get("cudnn"), python.version):
-        yield replace_ort_fix(
-            snapshot, f"install the ORT that is built for CUDA {cuda}", requirement
-        )
+    summary = f"install the ORT that is built for CUDA {cuda}"
+    fix = replace_ort_fix(snapshot, summary, runtime.package, cuda=cuda, cudnn=majors.get("cudnn"))
+    if not is_refusal(fix):
+        yield fix
 
 
 def _is_whole_set(snapshot: Snapshot, closure: Closure, major: int) -> bool:

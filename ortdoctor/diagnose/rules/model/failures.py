@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.installer import newer_ort_fix
 from ortdoctor.diagnose.rules.common.phrases import crash_stack
 from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.model.inconclusive import (
@@ -125,7 +126,7 @@ def _explained(snapshot: Snapshot, model: ModelFacts, blame: Blame) -> Finding |
         return MODEL_TOO_NEW.finding(
             f"the model has {what} {has}, and ORT {snapshot.ort_version} reads up to {most}",
             confidence="observed",
-            fixes=[*blame.repairs, Fix("upgrade ORT, if a release reads it yet")],
+            fixes=[*blame.repairs, newer_ort_fix(snapshot, what, has)],
         )
     if is_malformed(model, blame):
         first, *others = (

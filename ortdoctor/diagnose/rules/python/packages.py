@@ -87,7 +87,7 @@ def ort_not_installed(snapshot: Snapshot) -> Iterator[Finding]:
     python = snapshot.python
     if python is None or python.ort != () or snapshot.runtime or ort_loaded(snapshot):
         return
-    wanted = providers.describe(snapshot.required[0]).distributions or ("onnxruntime",)
+    wanted = _packages_of(providers.describe(snapshot.required[0])) or ("onnxruntime",)
     conda = ["onnxruntime"] if wanted[0] == "onnxruntime" else []
     remains = [each.path for each in python.candidates or () if each.source == "site-packages"]
     own = [each for each in python.embedders if not each.lacks_library]
@@ -205,17 +205,19 @@ def provider_not_in_build(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _ways_to_get(snapshot: Snapshot, provider: providers.Provider) -> Iterator[Fix]:
     system = snapshot.target.platform.system
-    # TensorRT has no package of its own.
-    source = providers.describe(providers.CUDA) if provider.library == "tensorrt" else provider
+    packages = _packages_of(provider)
     if system not in provider.systems:
         yield Fix(f"use another provider: {provider.title} is not published for {system}")
-    elif snapshot.python is None or not (source.distributions or source.plugin_distributions):
+    elif snapshot.python is None or not packages:
         yield Fix(f"use a build of ORT that includes {provider.title}")
-    elif source.distributions:
-        package = source.distributions[0]
-        yield replace_ort_fix(snapshot, f"replace it with {package}", package)
     else:
-        yield install_fix(snapshot, "add the plugin", source.plugin_distributions[-1:])
+        yield replace_ort_fix(snapshot, f"install a package that has {provider.title}", packages[0])
+
+
+def _packages_of(provider: providers.Provider) -> tuple[str, ...]:
+    """TensorRT has no package of its own."""
+    source = providers.describe(providers.CUDA) if provider.library == "tensorrt" else provider
+    return (*source.distributions, *source.plugin_distributions)
 
 
 def _worth(snapshot: Snapshot, ort: OrtDistribution) -> tuple[bool, ...]:

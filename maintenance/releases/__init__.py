@@ -1,0 +1,1 @@
+"""Measures ORT's packages, for the table of releases in ortdoctor/facts/catalog/data."""

@@ -1,0 +1,74 @@
+"""What the other packages and the project require, which limits the versions that a fix names."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ortdoctor.collect.host import read_text
+from ortdoctor.collect.python.distributions import normalised
+from ortdoctor.collect.python.lock_files import lock_files_of
+from ortdoctor.facts.snapshot.python import Pin, Project, PythonFacts
+from ortdoctor.system.files import Files
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_LONGEST_HEADERS = 1 << 17
+_CHOSEN = r"(?:onnxruntime[\w-]*|numpy|nvidia[-_][\w-]+)(?![\w.-])"
+# A requirement by URL is left out: it has no version, and may hold a password.
+_REQUIREMENT = re.compile(rf"^Requires-Dist: *({_CHOSEN}[^\n@]*)$", re.MULTILINE | re.IGNORECASE)
+
+
+def with_requirements(files: Files, python: PythonFacts) -> PythonFacts:
+    """It reads a file of every package, so a healthy install is spared it."""
+    pins = (pin for folder in python.search_path for pin in _pins_in(files, folder))
+    return replace(python, pins=tuple(dict.fromkeys(pins)), project=_project(files, python))
+
+
+def _pins_in(files: Files, folder: str) -> Iterator[Pin]:
+    for entry in files.listdir(folder):
+        name, _, version = entry.removesuffix(".dist-info").partition("-")
+        name = normalised(name)
+        # What ORT and NVIDIA's wheels ask of others changes with them.
+        if not entry.endswith(".dist-info") or re.match(r"onnxruntime(-gpu)?$|nvidia-", name):
+            continue
+        text = read_text(files, os.path.join(folder, entry, "METADATA"), _LONGEST_HEADERS)
+        for requirement in _REQUIREMENT.findall(text.replace("\r", "").partition("\n\n")[0]):
+            if not re.search(r"\bextra *==", requirement):
+                yield Pin(requirement, f"{name} {version}")
+
+
+def _project(files: Files, python: PythonFacts) -> Project | None:
+    lock = next(filter(files.is_file, lock_files_of(python.prefix or "")), None)
+    if lock is None:
+        return None
+    try:
+        text = read_text(files, os.path.join(os.path.dirname(lock), "pyproject.toml"))
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return Project(lock)
+    project, poetry = _table(document, "project"), _table(document, "tool", "poetry")
+    texts = project.get("dependencies")
+    listed = [*(texts if isinstance(texts, list) else ()), *_table(poetry, "dependencies")]
+    names = (normalised(re.split(r"[^\w.-]", str(text).strip())[0]) for text in listed)
+    python_range = project.get("requires-python") or _table(poetry, "dependencies").get("python")
+    return Project(
+        lock,
+        name=normalised(str(project.get("name") or poetry.get("name") or "")) or None,
+        direct=tuple(name for name in names if re.match(_CHOSEN, name)),
+        requires_python=python_range if isinstance(python_range, str) else None,
+    )
+
+
+def _table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    for key in keys:
+        value = document.get(key)
+        document = value if isinstance(value, dict) else {}
+    return document

@@ -1,0 +1,39 @@
+"""On a machine with no NVIDIA GPU, nothing that is installed makes CUDA work."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ortdoctor.diagnose.rules.common.installer import replace_ort_fix
+from ortdoctor.diagnose.rules.gpu.fixes import ELSEWHERE
+from ortdoctor.diagnose.rules.gpu.queries import has_nvidia_gpu
+from ortdoctor.facts.catalog.builds import CPU_PACKAGE, GPU_PACKAGE
+from ortdoctor.facts.report import Fix
+from ortdoctor.facts.snapshot.root import Snapshot
+
+
+def has_no_gpu(snapshot: Snapshot) -> bool:
+    return not snapshot.request.ignores_host and has_nvidia_gpu(snapshot) is False
+
+
+def cpu_package_fix(snapshot: Snapshot) -> Fix | None:
+    """The same release where there is one, so that nothing else changes."""
+    installed = (snapshot.python.ort if snapshot.python else None) or ()
+    if not any(ort.distribution.name == GPU_PACKAGE for ort in installed):
+        return None
+    summary = "this machine has no NVIDIA GPU, so use the CPU package"
+    same = replace_ort_fix(snapshot, summary, f"{CPU_PACKAGE}=={snapshot.ort_version}")
+    return same if same.steps else replace_ort_fix(snapshot, summary, CPU_PACKAGE)
+
+
+def steps_without_gpu(snapshot: Snapshot, with_gpu: Sequence[Fix]) -> tuple[Fix, list[Fix]]:
+    """What to do here, and what a machine with a GPU would need in its place."""
+    here = None if snapshot.request.require else cpu_package_fix(snapshot)
+    later = [
+        replace(fix, summary=f"on a machine with a GPU: {fix.summary}", tried=None, elsewhere=True)
+        for fix in with_gpu
+    ]
+    if here and here.steps:  # two commands that undo each other must not stand side by side
+        later = [replace(fix, steps=(), change=None) for fix in later]
+    return here or ELSEWHERE, later
