@@ -47,21 +47,17 @@ def prepare(request: Mapping[str, Any]) -> tuple[Backend, SessionSpec | None]:
     if not available:
         emit("unavailable")
         return backend, None
-    options = {**_needed_options(provider, runtime["version"]), **request["provider_options"]}
+    options = {**needed_options(provider, runtime["version"]), **request["provider_options"]}
     return backend, SessionSpec(provider, options, request["options"])
 
 
-def _needed_options(provider: str, version: str) -> dict[str, str]:
+def needed_options(provider: str, version: str) -> dict[str, str]:
     """Before 1.22 QNN has no default backend, so every program that uses it names one."""
     release = [int(part) for part in re.findall(r"\d+", version)[:2]]
     if provider != "QNNExecutionProvider" or release >= [1, 22]:
         return {}
-    import sysconfig
-
-    library = "Qnn{}.dll" if sys.platform == "win32" else "libQnn{}.so"
-    if not sysconfig.get_platform().endswith(("arm64", "aarch64")):
-        return {"backend_path": library.format("Cpu")}  # only an Arm process can run on the NPU
-    return {"backend_path": library.format("Htp"), "enable_htp_fp16_precision": "1"}
+    npu = "QnnHtp.dll" if sys.platform == "win32" else "libQnnHtp.so"
+    return {"backend_path": npu, "enable_htp_fp16_precision": "1"}  # as later releases default to
 
 
 def _register(backend: Backend, plugins: Sequence[Any]) -> list[tuple[str, str]]:

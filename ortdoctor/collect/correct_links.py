@@ -82,7 +82,7 @@ def _strays(files: Files, snapshot: Snapshot) -> Iterator[LibraryCopy]:
         for name in files.listdir(folder):
             if name.lower() in missing or name.lower().startswith(stems):
                 binary = files.binary(os.path.join(folder, name))
-                usable = binary.machine and not binary.damage
+                usable = binary.bits and not binary.damage
                 wanted = missing & {name.lower(), (binary.soname or "").lower()}
                 if usable and (wanted or name == binary.soname):
                     yield LibraryCopy(

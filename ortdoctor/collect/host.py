@@ -36,7 +36,7 @@ def target_facts(
 
 
 def _platform(files: Files, binary_path: str) -> Platform:
-    """By a binary's headers; for a format that is not read, such as Mach-O, the host's."""
+    """By a binary's headers; for a file that has none, such as a script, the host's."""
     binary = files.binary(binary_path)
     if binary.format == "pe":
         return Platform("windows", binary.machine, binary.bits, release=_release(files, "windows"))
@@ -46,6 +46,10 @@ def _platform(files: Files, binary_path: str) -> Platform:
         libc, version = libc_of(files, binary_path)
         release = _release(files, "linux")
         return Platform("linux", binary.machine, binary.bits, libc, version, release)
+    if binary.format == "macho":
+        from ortdoctor.system.macos.mac import mac_platform
+
+        return mac_platform(files, binary)
     import platform
 
     machine = platform.machine().lower()

@@ -14,7 +14,7 @@ _SYSTEMS = {"elf": "linux", "pe": "windows", "macho": "macos"}
 
 def system_of(binary: Binary) -> str | None:
     """The operating system that a file is built for, if its first bytes tell."""
-    return "macos" if "macOS" in (binary.damage or "") else _SYSTEMS.get(binary.format)
+    return "macos" if binary.format == "macho" else _SYSTEMS.get(binary.format)
 
 
 def is_for_another_system(snapshot: Snapshot, binary: Binary) -> bool:

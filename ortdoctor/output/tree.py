@@ -51,7 +51,9 @@ def _heading(dependencies: Dependencies) -> str:
 
 def _describe(binary: Binary) -> str:
     bits = f"{binary.bits}-bit" if binary.bits else None
-    return " ".join(filter(None, (bits, binary.machine, binary.format.upper())))
+    machine = "+".join(each.machine for each in binary.slices) or binary.machine
+    kind = "Mach-O" if binary.format == "macho" else binary.format.upper()
+    return " ".join(filter(None, (bits, machine, kind)))
 
 
 def _summary(dependencies: Dependencies) -> str:

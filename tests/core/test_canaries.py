@@ -7,6 +7,7 @@ from onnx.reference import ReferenceEvaluator
 
 from probes.backend import FLOAT, Tensor
 from probes.canaries import TOLERANCE, canaries
+from probes.provider import needed_options
 
 each_canary = pytest.mark.parametrize("canary", canaries(), ids=lambda canary: canary.name)
 
@@ -46,3 +47,9 @@ def test_nan_and_a_wrong_shape_have_no_error_to_compare(canary):
     assert canary.largest_error(tensor(canary, [*canary.expected[:-1], float("nan")])) is None
     assert canary.largest_error(tensor(canary, canary.expected)._replace(shape=(1,))) is None
     assert canary.largest_error(None) is None
+
+
+def test_only_an_old_qnn_is_given_a_backend():
+    assert "QnnHtp" in needed_options("QNNExecutionProvider", "1.21.0")["backend_path"]
+    assert needed_options("QNNExecutionProvider", "1.22.0") == {}
+    assert needed_options("CUDAExecutionProvider", "1.21.0") == {}

@@ -50,7 +50,7 @@ def test_a_musl_root(layout):
     layout.program("foreign")
     files = Files(str(layout.folder))
     assert libc_of(files, "/native") == ("musl", version)
-    assert start_process(files, "/native", {}, "/") is None
+    assert start_process(files, "/native", {}, "/") is None  # it is linked against glibc
     assert libc_of(files, "/foreign") == ("glibc", None)
     request = start_process(files, "/foreign", {}, "/").program.links[0]
     assert (Path(request.name).name, request.state) == ("ld-linux-x86-64.so.2", "missing")

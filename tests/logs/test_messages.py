@@ -172,6 +172,24 @@ LOGS = {
         "dyld: Library not loaded: @rpath/libonnxruntime.1.22.0.dylib",
         ["library-missing library-off-path"],
     ),
+    "macos-too-old": (
+        "Referenced from: /a/onnxruntime/capi/onnxruntime_pybind11_state.so"
+        " (built for macOS 13.4 which is newer than running OS)",
+        ["macos-too-old"],
+    ),
+    "macos-architecture": (
+        "tried: '/a/onnxruntime_pybind11_state.so' (mach-o file, but is an incompatible"
+        " architecture (have 'arm64', need 'x86_64'))",
+        ["wrong-architecture"],
+    ),
+    "macos-another-library": (
+        "'/a/sharp.node' (mach-o file, but is an incompatible architecture",
+        [],
+    ),
+    "macos-unsigned": (
+        "missing code signature in '/a/libonnxruntime.dylib'",
+        ["signature-invalid"],
+    ),
     "musl": (f"{NO_GLIBC} (needed by /app/libonnxruntime.so.1)", ["wrong-architecture"]),
     "musl-for-another": (f"{NO_GLIBC} (needed by /app/libvips.so.42)", []),
     "java": ("no onnxruntime in java.library.path", ["wrong-architecture library-missing"]),

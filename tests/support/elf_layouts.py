@@ -21,7 +21,7 @@ void *dlopen(const char *, int);
 void *open_from_here(const char *name) { void *volatile handle = dlopen(name, 2); return handle; }
 """
 # Opens each argument: "name" itself, and "+name" from the library that was opened last.
-_PROGRAM = """
+PROGRAM = """
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <link.h>
@@ -46,7 +46,7 @@ int main(int count, char **names) {
 @cached
 def _objects(folder):
     compile_c(folder / "library.o", _LIBRARY, "-c", "-fPIC")
-    compile_c(folder / "program.o", _PROGRAM, "-c", "-fPIC")
+    compile_c(folder / "program.o", PROGRAM, "-c", "-fPIC")
     return folder
 
 

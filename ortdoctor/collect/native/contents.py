@@ -65,6 +65,9 @@ def exports(files: Files, path: str, names: Iterable[str]) -> set[str]:
         with contextlib.suppress(OSError), open_regular(files.host_path(path)) as stream:
             exported = pe_exports(stream) or frozenset()
             return {name for name in names if name in exported}
+    if kind == "macho" and holds_ort(files, path):  # so these are not merely imported
+        with _content(files, path) as content:
+            return {name for name in names if content.find(f"\0_{name}\0".encode()) >= 0}
     return set()
 
 
@@ -82,6 +85,8 @@ def needs_host(files: Files, path: str) -> bool:
     binary = files.binary(path)
     if binary.format == "pe":
         return any("providers_shared" in name.lower() for name in binary.needed)
+    if binary.format == "macho":
+        return False  # ORT's builds for macOS have their providers built in, or as plugins
     from ortdoctor.system.binaries.elf import imported_symbols
 
     return any(each.name == "Provider_GetHost" for each in imported_symbols(files.host_path(path)))
@@ -97,7 +102,8 @@ def version_of(files: Files, path: str) -> str | None:
         with _content(files, path) as content:
             whole = re.search(re.escape(series.encode()) + rb"\.\d{1,2}(?=\0)", content)
             return whole[0].decode() if whole else series
-    in_name = re.search(r"\d+\.\d+\.\d+", base_name(files.realpath(path)))
+    names = f"{base_name(files.realpath(path))} {base_name(binary.soname or '')}"
+    in_name = re.search(r"\d+\.\d+\.\d+", names)
     return in_name[0] if in_name else None
 
 
@@ -128,7 +134,7 @@ def loads_plugins(files: Files, path: str) -> bool:
 
 
 def mentions(files: Files, path: str) -> Mentions:
-    is_windows = files.binary(path).format == "pe"
+    kind = files.binary(path).format
     with _content(files, path) as content:
         return Mentions(
             holds_ort=holds_ort(files, path),
@@ -136,7 +142,7 @@ def mentions(files: Files, path: str) -> Mentions:
             entry_point=content.find(ENTRY_POINT.encode()) >= 0,
             variable=content.find(DYLIB_VARIABLE.encode()) >= 0,
             is_rust=content.find(b"/rustc/") >= 0,  # the start of its standard library's paths
-            names=tuple(dict.fromkeys(_library_names(content, is_windows))),
+            names=tuple(dict.fromkeys(_library_names(content, kind))),
         )
 
 
@@ -154,8 +160,9 @@ def requested_api(files: Files, path: str) -> int | None:
     return numbers.pop() if len(numbers) == 1 else None
 
 
-def _library_names(content: mmap.mmap | bytes, is_windows: bool) -> Iterator[str]:
-    name = rb"onnxruntime\.dll" if is_windows else rb"libonnxruntime\.so(\.\d+)*"
+def _library_names(content: mmap.mmap | bytes, kind: str) -> Iterator[str]:
+    others = {"pe": rb"onnxruntime\.dll", "macho": rb"libonnxruntime(\.\d+)*\.dylib"}
+    name = others.get(kind, rb"libonnxruntime\.so(\.\d+)*")
     for _, found in zip(range(_MOST_NAMES), re.finditer(name, content), strict=False):
         before = content[max(found.start() - _LONGEST_NAME, 0) : found.start()]
         # Rust's and Go's strings run into each other, so a folder counts only in a C string.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 import shutil
 import sys
 from dataclasses import replace
@@ -16,16 +15,19 @@ from ortdoctor.facts.snapshot.target import Platform
 from ortdoctor.support.errors import InputError
 from ortdoctor.support.paths import base_name
 from ortdoctor.system.files import Files
-from ortdoctor.system.linux.loader.libc import glibc_interpreter, libc_of, libc_wanted
+from ortdoctor.system.linux.loader.libc import glibc_interpreter, libc_of, libc_wanted, musl_machine
+from ortdoctor.system.macos.mac import process_machine
 
-_SYSTEMS = {"elf": "linux", "pe": "windows"}
+_SYSTEMS = {"elf": "linux", "pe": "windows", "macho": "macos"}
 
 
 def kind_of(files: Files, path: str) -> tuple[str | None, str | None]:
     """The system and the machine, as far as they are known."""
     binary = files.binary(path)
-    if path.endswith(".dylib") or "macOS" in (binary.damage or ""):
+    if binary.format == "other" and path.endswith(".dylib"):
         return "macos", None
+    if code := binary.slice_for(None):
+        return code.platform or "macos", binary.machine
     is_android = binary.format == "elf" and libc_wanted(binary) == "bionic"
     return "android" if is_android else _SYSTEMS.get(binary.format), binary.machine
 
@@ -36,8 +38,8 @@ def closeness(files: Files, path: str) -> int:
     own_system, own_machine = _own_kind(files)
     if system is None:  # too damaged to tell, which must not hide it
         system, machine = "windows" if path.lower().endswith(".dll") else "linux", own_machine
-    if system == own_system == "macos":  # Mach-O is not read, but packages name their folders
-        return 2 + (("arm64" in path or "aarch64" in path) == (platform.machine() == "arm64"))
+    if system == "macos":  # away from a Mac, no kind of Mac is nearer than the other
+        return 2 + (machine in (None, own_machine)) if own_system == "macos" else 0
     return 2 * (system == own_system) + (machine == own_machine)
 
 
@@ -61,12 +63,12 @@ def as_seen_from_afar(closure: Closure) -> Closure:
 
 def platform_of(files: Files, entry: str, platform: Platform) -> Platform:
     """A glibc build says nothing of the system around it, which may have only musl."""
-    if kind_of(files, entry)[0] == "macos" != platform.system:
+    if kind_of(files, entry)[0] == "macos" != platform.system:  # too damaged to be read
         return Platform("macos")
     loader = glibc_interpreter(files.binary(entry))
     if platform.libc != "glibc" or loader is None or files.is_file(loader):
         return platform
-    musl = expand(files, "/lib/ld-musl-*.so.1")
+    musl = files.is_file(f"/lib/ld-musl-{musl_machine(files.binary(entry))}.so.1")
     return replace(platform, libc="musl", libc_version=None) if musl else platform
 
 
@@ -95,6 +97,8 @@ def _given_python(given: str) -> str:
 
 def _can_load(files: Files, python: str, library: str) -> bool:
     (system, machine), own = kind_of(files, library), kind_of(files, python)
+    if system == HOST_SYSTEM == "macos":
+        return machine in (None, process_machine(files, files.binary(python)))
     if system not in (None, HOST_SYSTEM) or machine not in (None, own[1]):
         return False
     wanted = libc_wanted(files.binary(library)) if system == "linux" else None
@@ -123,7 +127,7 @@ def _sample_of_image(files: Files) -> str | None:
 
 @cache
 def _own_kind(files: Files) -> tuple[str | None, str | None]:
-    sample = _sample_of_image(files)
-    return (
-        kind_of(files, sample) if sample else (HOST_SYSTEM, Files().binary(sys.executable).machine)
-    )
+    if sample := _sample_of_image(files):
+        return kind_of(files, sample)
+    own = Files().binary(sys.executable)
+    return HOST_SYSTEM, process_machine(Files(), own) if own.slices else own.machine

@@ -59,6 +59,7 @@ def copies_near(files: Files, entry: str) -> list[str]:
     here = folder_of(files.realpath(entry))
     folders = [here, *expand(files, os.path.join(here, "runtimes", "*", "native"))]
     folders += [os.path.join(here, "lib"), os.path.join(folder_of(here), "lib")]
+    folders.append(os.path.join(folder_of(here), "Frameworks"))  # of a Mac application
     paths = (os.path.join(f, name) for f in folders for name in files.listdir(f))
     return [path for path in paths if has_ort_name(path) and files.is_file(path)]
 

@@ -79,6 +79,9 @@ def _folder_subject(files: Files, folder: str, environment: Mapping[str, str]) -
     launchers = launchers_in(files, folder, found.binaries)
     users = users_of_ort(files, found, launchers, environment)
     entry = next(iter((*users, *found.copies)), None)
+    if entry is None:  # a wheel for macOS up to 1.18 has ORT only inside its extension
+        extensions = (path for path in found.binaries if "pybind11_state" in os.path.basename(path))
+        entry = next((path for path in extensions if contents.is_ort_library(files, path)), None)
     gaps = []
     if found.stopped_at:
         why = f"the search stopped after {found.stopped_after}, at {found.stopped_at}"

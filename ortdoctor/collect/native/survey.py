@@ -16,6 +16,7 @@ from ortdoctor.collect.native.packed import ARCHIVE_NAME
 from ortdoctor.collect.native.start import Start, start
 from ortdoctor.facts.catalog import providers
 from ortdoctor.support.paths import base_name
+from ortdoctor.system.binaries import is_macho
 from ortdoctor.system.files import Files
 from ortdoctor.system.loader.links import failed
 
@@ -94,7 +95,9 @@ def users_of_ort(
 
 def fitting(files: Files, entry: str, copies: Sequence[str]) -> list[str]:
     """Those that this entry could load; failing that all, so that the misfit is reported."""
-    return [p for p in copies if kind_of(files, p) == kind_of(files, entry)] or list(copies)
+    system, machine = kind_of(files, entry)
+    same = [p for p in copies if kind_of(files, p) == (system, machine)]
+    return same or [p for p in copies if files.binary(p).slice_for(machine)] or list(copies)
 
 
 def is_program(files: Files, path: str) -> bool:
@@ -127,7 +130,7 @@ def _is_link(files: Files, folder: str, name: str) -> bool:
 
 
 def _worth_reading(files: Files, found: Survey) -> Iterator[str]:
-    """Each real ELF or PE file once, within the limits."""
+    """Each real ELF, PE or Mach-O file once, within the limits."""
     seen: set[tuple[int, int]] = set()
     allowance = _MOST_BYTES_SCANNED
     for path in sorted(found.binaries, key=lambda path: "onnx" not in base_name(path).lower()):
@@ -135,9 +138,8 @@ def _worth_reading(files: Files, found: Survey) -> Iterator[str]:
         if status is None or not stat.S_ISREG(status.st_mode):
             continue
         identity = (status.st_dev, status.st_ino)
-        if identity in seen or not (files.read_bytes(path, 4) or b"").startswith(
-            (b"\x7fELF", b"MZ")
-        ):
+        magic = b"" if identity in seen else files.read_bytes(path, 8) or b""
+        if not (magic.startswith((b"\x7fELF", b"MZ")) or is_macho(magic)):
             continue
         if len(seen) == MOST_BINARIES or allowance < 0:
             if found.stopped_at is None:

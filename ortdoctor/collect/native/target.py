@@ -57,7 +57,8 @@ class NativeTarget:
         self._put_first(subject.library_folders)
         self._launcher_gaps = tuple(self._follow_launcher())
         self._python = None
-        if subject.entry and settings.request.scope != "static":
+        self._is_extension = "pybind11_state" in base_name(entry)
+        if subject.entry and settings.request.scope != "static" and not self._is_extension:
             self._python = machine.probe_python(files, subject.entry, settings.probe_python)
 
     @property
@@ -86,7 +87,8 @@ class NativeTarget:
         begun, runtime = self._start(change)
         if self._subject.entry is None or self._is_misfit:
             return ()
-        if begun.process is None or self._facts.platform.libc == "musl":
+        needs_glibc = "libc.so.6" in self.files.binary(self._subject.entry).needed
+        if begun.process is None or (needs_glibc and self._facts.platform.libc == "musl"):
             return None
         closures = begun.closures
         if runtime:  # a change may have brought another one
@@ -224,6 +226,9 @@ class NativeTarget:
             why = f"{user} does not tell which ORT it opens; give that library, or the environment"
             why += " that a frozen Python program was built from"
             yield Gap("ORT itself", f"{why}; {TRY_RUN}", required=True)
+        elif begun.route and self._is_extension and self._settings.request.scope != "static":
+            why = "only Python can load an extension: install the wheel, and check that environment"
+            yield Gap("that ORT runs", why, required=True)
         elif begun.route and self._python is None and self._settings.request.scope != "static":
             platform = self._facts.platform
             kind = " ".join(filter(None, (platform.system, platform.machine, platform.libc)))

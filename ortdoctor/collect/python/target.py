@@ -15,6 +15,7 @@ from ortdoctor.facts.snapshot.change import Change, changed_preload
 from ortdoctor.facts.snapshot.linking import Closure
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.deadline import Deadline
+from ortdoctor.system.binaries import is_macho
 from ortdoctor.system.files import Files
 
 if TYPE_CHECKING:
@@ -28,8 +29,10 @@ class PythonTarget:
         self._executable = executable
         self._settings = settings
         self._because = because
-        is_windows = files.read_bytes(executable, 2) == b"MZ"
-        self._runs_here = is_windows == (host.HOST_SYSTEM == "windows")
+        start = files.read_bytes(executable, 8) or b""
+        self._runs_here = start.startswith(b"MZ") == (host.HOST_SYSTEM == "windows")
+        if is_macho(start):
+            self._runs_here = host.HOST_SYSTEM == "macos"
 
     def describe(self, deadline: Deadline) -> Snapshot:
         from ortdoctor.collect.python.describe import ask_layout, describe_python, static_layout

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ortdoctor.diagnose.signatures import bindings, imports, models, runtime
+from ortdoctor.diagnose.signatures import bindings, imports, macos, models, runtime
 from ortdoctor.diagnose.signatures.scan import Hits
 from ortdoctor.diagnose.signatures.symptom import (
     Reader,
@@ -19,7 +19,7 @@ from ortdoctor.facts.catalog import providers
 
 
 def _signatures() -> Iterator[Signature]:
-    for module in (imports, bindings, runtime, models):
+    for module in (imports, bindings, runtime, models, macos):
         yield from (value for value in vars(module).values() if isinstance(value, Signature))
     for provider in reversed(providers.PROVIDERS):
         if provider.no_device_text:

@@ -8,13 +8,31 @@ from typing import Literal
 
 from ortdoctor.support.record import record
 
+Signature = Literal["present", "absent", "stale"]  # "stale": the headers were edited afterwards
+
+
+@record
+class Slice:
+    """A Mach-O file's code for one machine. A universal file has several."""
+
+    machine: str
+    is_program: bool = False
+    platform: str | None = None  # "macos", "ios", ...
+    least_version: str | None = None  # of that platform
+    sdk: str | None = None
+    signature: Signature = "absent"
+    install_name: str | None = None
+    needed: tuple[str, ...] = ()
+    weakly_needed: tuple[str, ...] = ()  # it loads without these
+    rpath: tuple[str, ...] = ()
+
 
 @record
 class Binary:
     """The headers of one file."""
 
     path: str
-    format: Literal["elf", "pe", "other"]
+    format: Literal["elf", "pe", "macho", "other"]
     size: int = 0
     bits: int | None = None
     machine: str | None = None  # "x86-64", "x86", "aarch64", "arm", ...
@@ -37,6 +55,13 @@ class Binary:
     linker_version: str | None = None
     managed: bool = False
     hybrid: bool = False  # Arm64X: it is marked aarch64, and x86-64 processes load it too
+    # Mach-O
+    slices: tuple[Slice, ...] = ()
+
+    def slice_for(self, machine: str | None) -> Slice | None:
+        """Where the machine is not known, that for Apple silicon if there is one."""
+        fitting = [each for each in self.slices if machine in (None, each.machine)]
+        return min(fitting, key=lambda each: each.machine != "aarch64", default=None)
 
 
 @record
@@ -46,7 +71,7 @@ class Place:
     path: str
     # "RPATH", "LD_LIBRARY_PATH", "RUNPATH", "ld.so.cache", "default folder", "LD_PRELOAD",
     # "/etc/ld.so.preload", "interpreter", "already loaded", "path", "observed";
-    # on Windows "System32", "PATH", ...
+    # on Windows "System32", "PATH", ...; on macOS "LC_RPATH", "DYLD_LIBRARY_PATH", ...
     rule: str
     source: str | None = None  # the binary whose RPATH or RUNPATH it is
 

@@ -51,6 +51,8 @@ class Platform:
     libc: str | None = None  # "glibc" or "musl"
     libc_version: str | None = None
     release: str | None = None
+    hardware: str | None = None  # of a Mac, which may be translating `machine`
+    promised_release: str | None = None  # the oldest macOS that the application claims to run on
 
 
 @record

@@ -16,6 +16,13 @@ if sys.platform == "win32":
 ELF_MAGIC = b"\x7fELF"
 
 
+def is_macho(start: bytes) -> bool:
+    """By eight bytes. A Java class begins as a universal file does, but with a larger number."""
+    if start.startswith((b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")):
+        return 0 < int.from_bytes(start[4:8], "big") < 20
+    return start.startswith((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe"))
+
+
 def open_regular(host_path: str) -> BinaryIO:
     """Open for reading. Anything but a regular file is an OSError, so a FIFO never blocks."""
     try:
@@ -33,7 +40,7 @@ def open_regular(host_path: str) -> BinaryIO:
 
 
 def read_binary(host_path: str) -> Binary:
-    """The headers of an ELF or PE file, recognised by content. It never raises."""
+    """The headers of an ELF, PE or Mach-O file, recognised by content. It never raises."""
     try:
         with open_regular(host_path) as stream:
             return _read(stream, host_path, os.fstat(stream.fileno()).st_size)
@@ -54,6 +61,10 @@ def _read(stream: BinaryIO, path: str, size: int) -> Binary:
         from ortdoctor.system.binaries.pe import read_pe
 
         return read_pe(stream, path, size)
+    if is_macho(start):
+        from ortdoctor.system.binaries.macho import read_macho
+
+        return read_macho(stream, path, size)
     return Binary(path, "other", size, damage=_what_it_is_instead(start))
 
 
@@ -64,8 +75,8 @@ def _what_it_is_instead(start: bytes) -> str:
         return "a Git LFS pointer, not a library"
     if start.startswith(b"#!"):
         return "a script, not a binary"
-    if start.startswith((b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")):
-        return "a macOS or Java file, not an ELF or PE file"
+    if start.startswith(b"\xca\xfe\xba\xbe"):
+        return "a Java class, not a library"
     if start.startswith(b"!<arch>"):
         return "a static archive, not a shared library"
     if all(byte in b"\t\r\n" or 32 <= byte < 127 for byte in start):

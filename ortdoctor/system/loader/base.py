@@ -1,4 +1,4 @@
-"""What the glibc and Windows loader models have in common."""
+"""What the models of the loaders have in common."""
 
 from __future__ import annotations
 

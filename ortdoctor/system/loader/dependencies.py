@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ntpath
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from ortdoctor.facts.snapshot.linking import Binary, Closure, Link
 from ortdoctor.support.errors import InputError
@@ -81,9 +81,13 @@ def _resolve(
     else:
         links = tuple(Link(name, path, "not-checked") for name in binary.needed)
         closure = Closure(path, "program", links=links, binaries={path: binary})
-    static = binary.is_program and not binary.interpreter
+    static = binary.format != "macho" and binary.is_program and not binary.interpreter
     if static:
         notes.append("it is linked statically, so it needs no library to start")
+    elif binary.format == "macho":
+        notes += _mac_notes(binary)
+    elif process is None and libc.name == "musl":
+        notes.append("it is built for musl; give the image that it runs in with --root")
     elif process is None:
         notes.append(f"it is built for {libc.name}, whose loader ortdoctor does not model")
     elif libc.name == "glibc" and libc.version is None:
@@ -94,3 +98,13 @@ def _resolve(
     modelled = static or process is not None
     read = tuple(map(files.host_path, closure.binaries))
     return Dependencies(closure, files.root, libc.name, libc.version, modelled, tuple(notes), read)
+
+
+def _mac_notes(binary: Binary) -> Iterator[str]:
+    signatures = {"present": "signed", "absent": "not signed", "stale": "changed after signing"}
+    for code in binary.slices:
+        system = "macOS" if code.platform in ("macos", None) else code.platform
+        needs = f"needs {system} {code.least_version}, and " if code.least_version else ""
+        yield f"its code for {code.machine} {needs}is {signatures[code.signature]}"
+    if binary.slices:
+        yield "the system's own libraries are in macOS's shared cache, so they are not checked"

@@ -84,5 +84,7 @@ def closures_that_matter(snapshot: Snapshot) -> Iterator[Closure]:
 def fits_platform(snapshot: Snapshot, file: Binary | LibraryCopy) -> bool:
     """True unless it is known to be for another machine or bitness."""
     platform = snapshot.target.platform
+    if isinstance(file, Binary) and file.slices:
+        return file.slice_for(platform.machine) is not None
     pairs = ((file.machine, platform.machine), (file.bits, platform.bits))
     return all(None in pair or pair[0] == pair[1] for pair in pairs)

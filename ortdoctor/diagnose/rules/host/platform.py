@@ -182,8 +182,9 @@ def _mismatch(snapshot: Snapshot, binary: Binary) -> str | None:
         own = system_name(system_of(binary) or "")
         return f"is built for {own}, and {asker} for {system_name(platform.system)}"
     if not fits_platform(snapshot, binary):
+        machine = binary.machine or " and ".join(each.machine for each in binary.slices)
         return (
-            f"is built for {binary.machine} ({binary.bits}-bit), "
+            f"is built for {machine} ({binary.bits}-bit), "
             f"and {asker} for {platform.machine} ({platform.bits}-bit)"
         )
     if platform.libc == "musl" and "libc.so.6" in binary.needed:
@@ -200,6 +201,8 @@ def _right_build(snapshot: Snapshot, binary: Binary) -> Fix:
     runtime, platform = snapshot.runtime, snapshot.target.platform
     if platform.libc == "musl" and "libc.so.6" in binary.needed:
         return Fix("use a base image with glibc, such as Debian's, or this distribution's own ORT")
+    if snapshot.python and platform.machine == "x86-64" and binary.slice_for("aarch64"):
+        return Fix("on Apple silicon, create the environment again with a Python for arm64")
     if snapshot.python is None or runtime is None or runtime.package is None:
         return Fix(f"use the build of ORT for {_wanted(snapshot)}")
     pinned = f"{runtime.package}=={runtime.version}" if runtime.version else runtime.package

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from ortdoctor.diagnose.rules.common.installer import install_fix, is_refusal, replace_ort_fix
+from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.shell import library_path_fix
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major, has_nvidia_gpu
 from ortdoctor.diagnose.rules.windows.queries import redistributable_fix, store_python_fixes
@@ -16,6 +17,7 @@ from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.linking import Closure, LibraryCopy
 from ortdoctor.facts.snapshot.python import PythonFacts
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.paths import base_name
 from ortdoctor.support.words import listed
 
 
@@ -58,6 +60,11 @@ def supply_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) -> 
     if others and provider and provider.stack:
         needs = f". It needs {provider.device}" if provider.no_device_text else ""
         fixes.append(Fix(f"install {provider.stack}, in the release that has {others[0]}{needs}"))
+    elif others and others[0].startswith("@"):  # on a Mac, it was meant to be shipped
+        places = [place for x in closure.links if x.name == others[0] for place in x.searched]
+        own = [x.path for x in places if x.rule in ("LC_RPATH", "path") and x.path[:5] != "/usr/"]
+        where = f"into {shortened(snapshot, own[0])}" if own else "beside it, and link with -rpath"
+        fixes.append(Fix(f"copy {base_name(others[0])} {where}"))
     elif others:
         fixes.append(Fix(f"install the package that provides {listed(others, most=2)}"))
     return fixes

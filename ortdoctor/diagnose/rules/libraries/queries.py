@@ -20,6 +20,9 @@ IN_ENVIRONMENT = ("pip", "torch", "conda")
 
 def lacking_links(snapshot: Snapshot, closure: Closure) -> list[Link]:
     lacking: dict[str, Link] = {}
+    own = snapshot.runtime.headers if snapshot.runtime else None
+    if own and snapshot.target.platform.libc == "musl" and "libc.so.6" in own.needed:
+        return []  # no library would make a glibc build fit
     for link in closure.links:
         name = base_name(link.name)
         # The loader carries on without a preload, and a delay import may never be called.
@@ -37,6 +40,8 @@ def lacking_links(snapshot: Snapshot, closure: Closure) -> list[Link]:
 def copies_elsewhere(snapshot: Snapshot, lacking: Sequence[Link]) -> dict[str, LibraryCopy]:
     """For each name the best copy: the environment's own, and so as few folders as can be."""
     names = {link.name.lower(): link.name for link in lacking}
+    if snapshot.target.platform.system == "macos":  # its variables go by the last part of a name
+        names = {base_name(key): name for key, name in names.items()}
     usable = [c for c in _usable_copies(snapshot) if c.name.lower() in names]
     folders = [folder_of(copy.path) for copy in usable]
     usable.sort(key=lambda c: (c.origin not in IN_ENVIRONMENT, -folders.count(folder_of(c.path))))

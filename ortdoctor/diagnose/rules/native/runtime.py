@@ -48,6 +48,8 @@ def no_native_ort(snapshot: Snapshot) -> Iterator[Finding]:
     native, link = snapshot.native, ort_link(snapshot)
     if native is None:
         return
+    if link and link.kind == "linked" and snapshot.target.platform.system == "macos":
+        return  # every install name is a path, so a missing one is a missing library
     if link and link.state == "missing" and not link.skipped and base_name(link.name) != link.name:
         asker = "ORT_DYLIB_PATH names" if native.route == "ORT_DYLIB_PATH" else "the program opens"
         usable = [copy for copy in native.other_copies if not copy.platform]
@@ -94,10 +96,9 @@ def _was_all_seen(snapshot: Snapshot) -> bool:
 def ort_damaged(snapshot: Snapshot) -> Iterator[Finding]:
     """One that is too damaged to be followed into its dependencies."""
     headers = snapshot.runtime.headers if snapshot.native and snapshot.runtime else None
-    is_mach_o = snapshot.target.platform.system == "macos"
     if headers is None or is_for_another_system(snapshot, headers):
         return
-    if headers.damage and snapshot.closures is None and not is_mach_o:
+    if headers.damage and snapshot.closures is None:
         yield FILES_DAMAGED.finding(
             f"{shortened(snapshot, headers.path)} cannot be loaded: {headers.damage}",
             confidence="observed",

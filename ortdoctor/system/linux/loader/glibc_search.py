@@ -105,6 +105,8 @@ class Search:
             binary = self.files.binary(path)
             if binary.format == "pe":
                 binary = replace(binary, damage="a Windows file, not an ELF library", needed=())
+            elif binary.format == "macho":
+                binary = replace(binary, damage="a macOS file, not an ELF library", needed=())
             elif binary.is_program and self.build.version >= (2, 30):  # earlier ones load a PIE
                 refusal = None if path == self.build.interpreter else "a program, not a library"
                 binary = replace(binary, damage=binary.damage or refusal)

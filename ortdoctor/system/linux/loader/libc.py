@@ -48,13 +48,20 @@ def glibc_interpreter(binary: Binary) -> str | None:
     return binary.interpreter or _GLIBC_INTERPRETERS.get((binary.machine or "", binary.bits or 0))
 
 
+def musl_machine(binary: Binary) -> str | None:
+    return _MUSL_MACHINES.get(binary.machine or "", binary.machine)
+
+
+def musl_interpreter(binary: Binary) -> str:
+    return binary.interpreter or f"/lib/ld-musl-{musl_machine(binary)}.so.1"
+
+
 def libc_of(files: Files, executable: str) -> Libc:
     """The C library that would run this file. Nothing is executed."""
     binary = files.binary(executable)
     name = libc_wanted(binary)
     if name == "musl":
-        machine = _MUSL_MACHINES.get(binary.machine or "", binary.machine)
-        return _musl(files, binary.interpreter or f"/lib/ld-musl-{machine}.so.1")
+        return _musl(files, musl_interpreter(binary))
     interpreter = glibc_interpreter(binary)
     if name != "glibc" or interpreter is None:
         return Libc(name, None)
