@@ -48,8 +48,8 @@ def test_symbols_need_no_section_headers(library, tmp_path):
     cut.write_bytes(library.read_bytes()[:-100])
     for path in map(str, (library, cut)):
         assert ("puts", "GLIBC_2.2.5", "libc.so.6", False, False) in imported_symbols(path)
-        assert ("optional", None, None, True) in imported_symbols(path)
-        assert ("offered", "V1", None, False) in exported_symbols(path)
+        assert ("optional", None, None, True, False) in imported_symbols(path)
+        assert ("offered", "V1", None, False, False) in exported_symbols(path)
         names = ("offered", "hidden", "puts", "")
         assert [name for name in names if has_export(path, name)] == ["offered"]
     assert find_section(str(cut), ".data") is None
