@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ortdoctor.collect.log_text import pieces
-from ortdoctor.diagnose.pasted_log import findings_of
+from ortdoctor.diagnose.pasted_log import diagnose_log
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.signatures import crashes, loading, messages, nvidia
 from ortdoctor.diagnose.signatures.reading import symptoms_in
@@ -275,18 +275,16 @@ def test_a_log_and_its_variants(name, tmp_path):
 
 
 def test_a_finding_names_the_library_the_line_and_the_next_step():
-    (symptom,) = symptoms_in(["starting\n" + LOGS["library"][0]])
-    finding = findings_of(symptom)[0]
+    ((finding, *_),) = diagnose_log(["starting\n" + LOGS["library"][0]]).groups
     assert finding.summary == "the loader does not find libcudnn.so.9 (cuDNN 9)"
     assert (finding.confidence, finding.provider) == ("suspected", "CUDAExecutionProvider")
     assert re.fullmatch(f"line 2: .*libcudnn.so.9: {NO_FILE}", finding.evidence[0])
-    assert finding.fixes[0].command == "ortdoctor check --require cuda"
+    assert finding.fixes[-1].command == "ortdoctor check --require cuda"
 
 
 @pytest.mark.parametrize("log", [ERROR, ""])
 def test_words_alone_are_only_suspected_and_a_log_that_does_not_name_ort_says_so(log):
-    (symptom,) = symptoms_in([log + "std::bad_alloc"])
-    (finding,) = findings_of(symptom)
+    ((finding,),) = diagnose_log([log + "std::bad_alloc"]).groups
     assert finding.confidence == "suspected"
     assert ("does not mention ORT" in finding.evidence[-1]) == (not log)
 

@@ -120,7 +120,7 @@ def assert_nothing_is_lost(report):
 
 def assert_knows_what_explain_knows(report, text):
     """It names one of the same causes, says that the facts rule them out, or saw another."""
-    for group in diagnose_log([text + "\n"]):
+    for group in diagnose_log([text + "\n"]).groups:
         causes = {finding.code for finding in group}
         is_anyones = "does not mention ORT" in group[0].evidence[-1]
         if causes & NO_CAUSE or group[0].severity == "warning" or is_anyones:
@@ -161,7 +161,7 @@ def test_what_explain_reads_in_a_log_is_read_from_every_other_source(name, sourc
         program = replace(program, errors=(ProgramError(1, "other", text, fatal=True),))
     snapshot = on_cpu("error", text) if source == "probe" else on_cpu("works", "", program=program)
     findings = diagnose(snapshot).findings
-    for group in diagnose_log([text + "\n"])[:1]:
+    for group in diagnose_log([text + "\n"]).groups[:1]:
         causes = {finding.code for finding in group}
         if not symptoms_of(text) or group[0].severity == "warning":
             continue  # how a process died is known from facts, and not from words

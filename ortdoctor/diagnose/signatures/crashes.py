@@ -19,14 +19,16 @@ from ortdoctor.facts.catalog.windows_errors import DELAY_LOAD_FAILURE, STATUS_NA
 
 _EXITS = (
     "exit code", "exit status", "exited with code", "exited with status", "exitcode", "returncode",
-    "return code", "non-zero code", r"Exited \(", r"echo \$\?",
+    "return code", "non-zero code", r"Exited \(", r"echo \$\?", "exited with", "with code",
 )  # fmt: skip
 
 
 def _signal(name: str, number: int, *words: str) -> str:
     """Linux's numbers. A shell adds 128, and Python negates."""
     codes = (rf"{exit}[:=]?(?:{128 + number}|-{number})" for exit in _EXITS)
-    return "|".join((name, f"with signal:? {number}", f"by signal {number}", *words, *codes))
+    # Gunicorn, Celery, Apache and systemd, among others.
+    servers = (f"with signal:? {number}", f"by signal {number}", f"due to signal {number}")
+    return "|".join((name, *servers, f"status={number}/{name[3:]}", *words, *codes))
 
 
 def _status(*codes: int, words: str = "") -> str:
@@ -38,10 +40,15 @@ def _status(*codes: int, words: str = "") -> str:
 # Shells translate the name of the signal.
 _SEGFAULT = (
     "Segmentation fault", "segfault at", "Speicherzugriffsfehler", "Erreur de segmentation",
-    "Violación de segmento", "Ошибка сегментирования", "段错误",
+    "Violación de segmento", "Ошибка сегментирования", "段错误", "EXC_BAD_ACCESS",
+    "segmentation violation",
+)  # fmt: skip
+_ABORT = (
+    r"Aborted \(core dumped", "Error: Aborted", "Abort trap", "IOT instruction", "zsh: abort",
+    "double free or corruption", r"free\(\): invalid", "corrupted (?:size|double-linked)",
 )  # fmt: skip
 SEGFAULT = _signal("SIGSEGV", 11, *_SEGFAULT)
-ACCESS_VIOLATION = _status(0xC0000005, words="access violation")
+ACCESS_VIOLATION = _status(0xC0000005, words="access violation|read or write protected memory")
 
 # What else ends a process: a summary, the causes, and the command.
 ENDINGS = {
@@ -50,7 +57,9 @@ ENDINGS = {
         "files-damaged unexplained-crash",
         CHECK,
     ),
-    _signal("SIGILL", 4, "Illegal instruction", _status(0xC000001D)): (
+    _signal(
+        "SIGILL", 4, "Illegal (?:hardware )?instruction", "trap invalid opcode", _status(0xC000001D)
+    ): (
         "the processor met an instruction that it does not have",
         "cpu-unsupported files-damaged",
         CHECK,
@@ -60,12 +69,14 @@ ENDINGS = {
         "model-node-fails crash-in-application",
         CHECK_MODEL,
     ),
-    _signal("SIGKILL", 9, 'OOMKilled(?!"?:false)', "oom-kill"): (
+    _signal(
+        "SIGKILL", 9, 'OOMKilled(?!"?:false)', "oom-kill", "signal: killed", "Killed process"
+    ): (
         "the process was killed",
         "out-of-memory hang",
         RUN,
     ),
-    _signal("SIGABRT", 6, r"Aborted \(core dumped", "Error: Aborted", _status(0xC0000409)): (
+    _signal("SIGABRT", 6, *_ABORT, _status(0xC0000409, 0xC0000374)): (
         "the process aborted",
         "crash-in-application model-node-fails unexplained-crash",
         RUN,
@@ -112,6 +123,7 @@ _CLUES = {
     "C++ library": r"msvcp140\.dll[!+]|\(msvcp140\.dll\)|name: msvcp140|Mtx_lock|mtx_do_lock",
     "DirectML": r"DirectML|DmlExecutionProvider",
     "32-bit": r"i686-pc-windows|SysWOW64|win-x86|32-bit",
+    "frame in ORT": r"!libonnxruntime\.so|/libonnxruntime\.so \(BuildId|\[libonnxruntime\.so\+0x",
     "DirectML throws": r"8007023E",
     "DirectML refuses": r"887A0004",
 }
@@ -141,6 +153,9 @@ def _in_initialiser(hits: Hits, death: list[Hit]) -> Symptom:
 def _memory_fault(hits: Hits) -> Iterator[Symptom]:
     death = (hits["segfault"] or hits["access violation"])[:1]
     if not death:
+        for hit in () if any(hits[each] for each in ENDINGS) else hits["frame in ORT"][:1]:
+            causes = "crash-in-application cpu-unsupported unexplained-crash"
+            yield _symptom("the process dies in ORT's library", causes, RUN, hit)
         return
     if hits["initialiser"] and hits["provider library"]:
         yield _in_initialiser(hits, death)

@@ -26,7 +26,8 @@ NOT_A_PACKAGE = signature(
 )
 EMPTY_MODULE = signature(
     r"module 'onnxruntime' has no attribute '(?:InferenceSession|SessionOptions|__version__"
-    r"|get_available_providers|get_device|GraphOptimizationLevel)'"
+    r"|get_available_providers|get_device|GraphOptimizationLevel|set_default_logger_severity"
+    r"|OrtValue|ExecutionMode|capi)'"
     r"|cannot import name '(?:InferenceSession|SessionOptions|get_\w+)' from 'onnxruntime'",
     "`import onnxruntime` gives a module with nothing in it",
     "files-damaged package-shadowed conflicting-packages",
@@ -81,11 +82,13 @@ NEEDS_NUMPY_1 = signature(
     "a module that was built for NumPy 1 is loaded with NumPy 2",
     "numpy-mismatch",
     advice="ORT works with NumPy 2 from 1.19; before that, install 'numpy<2'.",
+    anyones=True,
 )
 NEEDS_NEWER_NUMPY = signature(
     r"compiled against (NumPy C-)?API version|only supports numpy >=",
     "a module was built for another NumPy",
     "numpy-mismatch",
+    anyones=True,
 )
 NO_NUMPY = signature(
     r"No module named 'numpy'|import numpy failed",
@@ -101,6 +104,7 @@ REFUSED_STACK = signature(
     "cannot enable executable stack",
     "the loader refuses a library that asks for an executable stack",
     "executable-stack",
+    anyones=True,
 )
 NUMPY_HIDDEN = signature(
     r"'numpy' is not a package",
@@ -116,4 +120,43 @@ CANNOT_MAP = signature(
     r": failed to map segment from shared object",
     "the system refuses to map a library into memory",
     "execution-refused out-of-memory",
+)
+NO_TOOL_MODULE = signature(
+    r"No module named '(onnx|sympy|coloredlogs|flatbuffers|packaging|ml_dtypes|onnx_ir)'",
+    "{0}, which ORT's tools import, is not installed",
+    "module-missing",
+    RUN,
+    "Install {0} with the same Python.",
+    needs_ort=True,
+)
+NO_SUBPACKAGE = signature(
+    r"No module named '(onnxruntime\.(?:training|transformers|quantization|tools)[\w.]*)'",
+    "this build of ORT has no {0}",
+    "dependency-mismatch conflicting-packages files-damaged",
+    advice="Install the release that the caller was written for. Only onnxruntime-training has "
+    "onnxruntime.training.",
+)
+NO_PRELOAD = signature(
+    r"module 'onnxruntime' has no attribute 'preload_dlls'",
+    "this ORT is older than 1.21, which added preload_dlls()",
+    "dependency-mismatch files-damaged",
+    advice="Upgrade ORT to 1.21 or later, or import torch first in place of that call.",
+)
+NUMPY_OTHER_LAYOUT = signature(
+    r"numpy\.core\.multiarray failed to import|numpy\.dtype size changed",
+    "a module was built for another NumPy than the one that is installed",
+    "numpy-mismatch",
+    vague=True,
+    needs_ort=True,
+)
+OLD_WINDOWS = signature(
+    r"Unsupported Windows version \((?:7|8|8\.1|Vista|XP|20(?:08|12)\w*)\)",
+    "ORT needs Windows 10 or later",
+    "windows-too-old",
+)
+NO_CPP_RUNTIME = signature(
+    r"Please install the 2019 Visual C\+\+ runtime",
+    "ORT does not find the Visual C++ runtime",
+    "msvc-runtime-too-old library-missing",
+    vague=True,
 )

@@ -4,21 +4,50 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from ortdoctor.diagnose.signatures.blame import ORT, is_anothers, raiser
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import CHECK_PROGRAM, Reader, Symptom, check_command
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.catalog.cuda import nvidia_library
 
 CUBLAS_NOT_LOADED = r"Could not load library (libcublas(?:Lt)?\.so\.\d+|cublas(?:Lt)?64_\d+\.dll)"
+# Python, Java, Node and Go give Windows' sentence without its number. ORT is built with a C++
+# runtime that makes 1114 common, so that one is known in more languages.
+_WINDOWS_WORDS = {
+    "specified module could not be found": 126,
+    "Can't find dependent libraries": 126,
+    "找不到指定的模块": 126,
+    "specified procedure could not be found": 127,
+    "找不到指定的程序": 127,
+    "is not a valid Win32 application": 193,
+    "不是有效的 Win32": 193,
+    "operating system cannot run %1": 182,
+    "initialization routine failed": 1114,
+    "初始化例程失败": 1114,
+    "Initialisierungsroutine ist fehlgeschlagen": 1114,
+    "routine d'initialisation d'une biblioth": 1114,
+    "rutina de inicializaci": 1114,
+    "сбой в программе инициализации": 1114,
+    "初期化ルーチンの実行に失敗": 1114,
+    "초기화 루틴을 실행할 수 없습니다": 1114,
+}
+_IN_WORDS = "Windows error, in words"
+_NUMBER_OF_WORDS = {words.replace(" ", "").lower(): n for words, n in _WINDOWS_WORDS.items()}
 _CLUES = {
-    "not found": r": cannot open shared object file:(?! Permission)",
+    "not found": r": cannot open shared object file(?!: Permission)",
+    "not found, by name": r"Error loading shared library (lib[\w+.-]{1,60}\.so[.\d]*): No such"
+    r'|dlopen failed: library "(?:[^"]{0,200}/)?(lib[\w+.-]{1,60}\.so)" not found',
+    "musl's symbol": r"Error relocating .{0,250}: symbol not found",
+    _IN_WORDS: "|".join(_WINDOWS_WORDS),
     "forbidden": r": cannot open shared object file: Permission",
     "cut": r": file too short|: cannot read file data|: invalid ELF header",
     "other class": r": wrong ELF class",
     "no version": r": version [`']([\w.]{1,40})' not found",
     "no symbol": r": undefined symbol: (?!Provider_GetHost|RegisterCustomOps|OrtGetApiBase)",
-    "cuDNN part": r"Unable to load any of \{(libcudnn\w+\.so)|Could not locate (cudnn\w+\.dll)",
+    "cuDNN part": r"Unable to load any of \{(libcudnn\w+\.so)"
+    r"|Could not locate ((?:cudnn\w+|zlibwapi|nvrtc\w+)\.dll)",
     "cuDNN part, numbered": r"Could not load library (cudnn\w+\.dll)\. Error code (\d+)",
     "not found on macOS": r"Library not loaded: [\w@./-]{0,200}(libonnxruntime[\w.]*?\.dylib)",
     "musl": r"Error loading shared library ld-linux[\w.-]*: No such file or directory",
@@ -27,9 +56,10 @@ _CLUES = {
     "cuBLAS for cuDNN": CUBLAS_NOT_LOADED,
     "DLL not found": r'which depends on "([\w.+-]{1,80})" which is missing',
     "Windows error": r"LoadLibrary failed with error (\d+)|\(Error (\d+):|\[WinError (\d+)\]"
-    r"|\(os error (\d+)\)",
+    r"|\(os error (\d+)\)|Os \{ code: (\d+),",
     "HRESULT": r"0x8007(007E|007F|00C1|045A)",
-    "import": r"DLL load failed while importing onnxruntime_pybind11_state",
+    "import": r"DLL load failed while importing onnxruntime_pybind11_state"
+    r"|import \*(?: # noqa)? ImportError: DLL load failed:",
 }
 _NOT_FOUND = ("library-missing", "library-off-path")
 _OLD_COPY = ("library-shadowed", "symbol-missing", "windows-too-old")
@@ -38,6 +68,7 @@ _INITIALISER = ("a DLL failed while it started", ("msvc-runtime-too-old", "libra
 WINDOWS_ERRORS = {
     126: ("a DLL, or one that it needs, was not found", (*_NOT_FOUND, "library-wrong-major")),
     127: ("a DLL lacks a function that another imports", _OLD_COPY),
+    182: ("a DLL lacks a numbered function that another imports", _OLD_COPY),
     193: ("a DLL is no valid image for this process", ("wrong-architecture", "files-damaged")),
     998: _INITIALISER,
     1114: _INITIALISER,
@@ -46,21 +77,29 @@ _UNNAMED = "a library"
 _LIBRARY = re.compile(r"(?:lib|onnxruntime_pybind)[\w+.-]*\.so[.\d]*$")
 _PROVIDER_FILE = re.compile(r"onnxruntime_providers_\w+\.(?:so|dll)", re.IGNORECASE)
 _ABOUT_ORT = re.compile(r"onnxruntime|ExecutionProvider|Couldnotloadlibrarylibcudnn", re.IGNORECASE)
-# TensorFlow's loader, or a traceback's frame in a package that ORT does not need.
-_SOMEONE_ELSES = re.compile(
-    r"dso_loader|Couldnotloaddynamiclibrary"
-    r'|-packages[\\/](?!onnxruntime|numpy)[^"]{1,150}\.py",line'
+_NEEDED_BY_ORT = re.compile(
+    r'(\(requiredby|(?:fileordirectory)?\(neededby|:neededby|"|[^"]*"[^"]*")[^()]*onnxruntime'
 )
 
 
 def _about_ort(hits: list[Hit]) -> list[Hit]:
     """Other libraries in the same process complain in the same words."""
-    return [
-        hit
-        for hit in hits
-        if _ABOUT_ORT.search(_SOMEONE_ELSES.split(hit.before)[-1] + hit.text)
-        or re.match(r'(\(requiredby|\(neededby|"|[^"]*"[^"]*")[^()]*onnxruntime', hit.after)
-    ]
+    return [hit for hit in hits if _is_about_ort(hit)]
+
+
+def _is_about_ort(hit: Hit) -> bool:
+    if _NEEDED_BY_ORT.match(hit.after):
+        return True
+    if who := raiser(hit):
+        return who == ORT
+    return bool(_ABOUT_ORT.search(hit.before + hit.text))
+
+
+def unclaimed(hits: Hits) -> Iterator[Symptom]:
+    """NVIDIA's libraries that are not found, where nothing shows who wanted them."""
+    for hit in hits["not found"]:
+        if raiser(hit) is None and nvidia_library(_library_of(hit)):
+            yield replace(_not_found(hit, _library_of(hit)), anyones=True)
 
 
 def _library_of(hit: Hit) -> str:
@@ -121,7 +160,14 @@ def _posix(hits: Hits) -> Iterator[Symptom]:
         yield _symptom(
             hit, "ORT was built for glibc, and this system has musl", ("wrong-architecture",)
         )
-    for hit in (*hits["cuDNN part"], *hits["cuBLAS for cuDNN"], *hits["not found on macOS"]):
+    for hit in _about_ort(hits["musl's symbol"]):
+        yield _symptom(
+            hit, "ORT was built for glibc, and this system has musl", ("wrong-architecture",)
+        )
+    for hit in (*hits["cuDNN part"], *hits["cuBLAS for cuDNN"]):
+        if not is_anothers(hit, hits):
+            yield _not_found(hit, hit.groups[0])
+    for hit in (*hits["not found on macOS"], *_about_ort(hits["not found, by name"])):
         yield _not_found(hit, hit.groups[0])
 
 
@@ -131,20 +177,27 @@ def _windows(hits: Hits) -> Iterator[Symptom]:
         yield _not_found(hit, hit.groups[0])
     numbered = [(hit, int(hit.groups[0][:9])) for hit in hits["Windows error"]]
     numbered += [(hit, int(hit.groups[0], 16)) for hit in hits["HRESULT"]]
+    # A sentence with no number says more than the binding's own message only in these cases.
+    worded = [(hit, _NUMBER_OF_WORDS.get(hit.text.lower())) for hit in hits[_IN_WORDS]]
+    is_binding = bool(hits["import"] or hits["Node on Windows"])
+    if not numbered:
+        numbered = [(hit, n) for hit, n in worded if n and not (n == 126 and is_binding)]
+    explained = False
     for hit, number in numbered:
-        is_ours = _ABOUT_ORT.search(hit.before + hit.after)
+        is_ours = _is_about_ort(hit) or (raiser(hit) is None and _ABOUT_ORT.search(hit.after))
         if number in WINDOWS_ERRORS and is_ours and not (named and number == 126):
             summary, causes = WINDOWS_ERRORS[number]
+            explained = True
             yield _symptom(hit, f"{summary} (Windows error {number})", causes)
     for hit in hits["cuDNN part, numbered"]:
         part, number = hit.groups[0], int(hit.groups[1][:9])
-        if number in WINDOWS_ERRORS:
+        if number in WINDOWS_ERRORS and not is_anothers(hit, hits):
             summary, causes = WINDOWS_ERRORS[number]
             yield _symptom(hit, f"cuDNN cannot load {part}: {summary}", causes, part)
     for hit in hits["Node on Windows"]:
         summary = "a DLL that ORT's binding needs, often the C++ runtime, was not found"
         yield Symptom(summary, ("library-missing",), (hit,), command=CHECK_PROGRAM)
-    for hit in hits["import"]:  # Python gives no number here
+    for hit in () if explained else _about_ort(hits["import"]):  # Python gives no number here
         causes = ("msvc-runtime-too-old", "library-missing", "windows-too-old", "files-damaged")
         yield _symptom(hit, "Windows cannot load ORT's extension module", causes)
 

@@ -34,7 +34,8 @@ ESCAPES = signature(
     CHECK_MODEL,
 )
 NOT_A_MODEL = signature(
-    r"Protobuf parsing failed|ModelProto does not have a graph|No graph was found in",
+    r"INVALID_PROTOBUF :|Protobuf parsing failed"
+    r"|ModelProto does not have a graph|No graph was found in",
     "the file is not a whole model",
     "model-unreadable",
     CHECK_MODEL,
@@ -52,13 +53,16 @@ NO_MODEL_FILE = signature(
     "model-unreadable",
 )
 TOO_NEW = signature(
-    r"max supported IR version|is till opset \d+",
+    r"max supported IR version|is till opset \d+|Unknown model file format version"
+    r"|Unsupported model IR version|Opset \d+ is under development",
     "the model is newer than this ORT",
     "model-too-new",
     CHECK_MODEL,
 )
 INVALID_GRAPH = signature(
     r"This is an invalid model|INVALID_GRAPH :|is not a graph input, initializer"
+    r"|Type Error: Type (?:parameter|\(tensor)|\[(?:Shape|Type)InferenceError\]"
+    r"|Missing opset in the model|Unrecognized attribute: \w+ for operator"
     r"|the pre-allocated size does not match|source and destination buffer size mismatch",
     "ORT finds the graph invalid",
     "model-invalid model-optimizer-fails",
@@ -86,10 +90,13 @@ NODE_FAILS = signature(
     vague=True,
 )
 NO_KERNEL = signature(
-    r"Could not find an implementation for|is not a registered function/op",
+    r"Could not find an implementation for|is not a registered function/op"
+    r"|Failed to find kernel for",
     "ORT has no kernel for one of the model's operators",
     "model-node-fails",
     CHECK_MODEL,
+    "Upgrade ORT, or export that node in a type that has a kernel, such as float32 or uint8. A "
+    "custom operator needs its library registered first.",
 )
 BAD_TENSOR_DATA = signature(
     r"UnpackTensor|corrupted protobuf",
@@ -97,4 +104,89 @@ BAD_TENSOR_DATA = signature(
     "model-invalid",
     CHECK_MODEL,
     vague=True,
+)
+BAD_OUTPUT = signature(
+    r"Invalid Output Name|'fetches' contains invalid output name",
+    "the program asks for an output that the model does not have",
+    "input-mismatch",
+    RUN,
+    "Take the names from the session, with get_outputs().",
+    needs_ort=True,
+)
+NOT_AN_ARRAY = signature(
+    r"Input must be a list of dictionaries or a single numpy array|Input must be a list unless"
+    r"|run\(\): incompatible function arguments|Unable to handle object of type"
+    r"|can't be converted to MLDataType",
+    "an input is not a NumPy array of a type that ORT takes",
+    "input-mismatch",
+    RUN,
+    "Call run(None, {{name: array}}) with NumPy arrays. Convert a tensor with .cpu().numpy().",
+    needs_ort=True,
+)
+BINDING_REFUSES_INPUT = signature(
+    r"is missing in 'feeds'|Input name:? '.{1,80}' is not in the metadata"
+    r"|Tensor element data type discovered|Tensor's size\(\d+\) does not match data length"
+    r"|Unknown input name .{1,80}, expected one of|Unexpected number of inputs, expected"
+    r"|not enough space: expected \d+, got|input name cannot be empty",
+    "ORT's binding refuses the inputs that it was given",
+    "input-mismatch",
+    RUN,
+    vague=True,
+)
+MODEL_FORBIDDEN = signature(
+    r"failed:system error number (?:13|32)",
+    "the system does not let ORT read the model",
+    "model-unreadable file-unreadable",
+    CHECK_MODEL,
+    "See that the path is a file and no folder, that this user may read it, and that no download "
+    "is still writing it.",
+)
+MODEL_NOT_OPENED = signature(
+    r"failed:system error number (?!13|32)\d+|failed\. File doesn't exist",
+    "the model file is not there",
+    "model-unreadable",
+)
+DATA_NOT_SUPPLIED = signature(
+    r"Failed to load external data file|Module\.MountedFiles is not available"
+    r"|GetFileLength for .{1,250} failed"
+    r"|file_size: (?:The system cannot find|No such file).{0,200}data|open file .{1,200}data fail",
+    "the model's external data is missing or cut short",
+    "model-unreadable",
+    CHECK_MODEL,
+    anyones=True,
+)
+DATA_HAS_NO_FOLDER = signature(
+    r"model_path must not be empty",
+    "ORT does not know where the model's external data is",
+    "model-unreadable model-node-fails",
+    CHECK_MODEL,
+    "Open the model by its path, not from bytes. If you do, leave CoreML out of the providers: it "
+    "loses the path of a model that has external data.",
+)
+BAD_ORT_FORMAT = signature(
+    r"ORT model verification failed|Invalid ORT format model",
+    "the file is not a whole model in ORT's own format",
+    "model-unreadable model-invalid",
+    CHECK_MODEL,
+)
+OTHER_ORT_FORMAT = signature(
+    r"The ORT format model version \[\d+\] is not supported|ONNX format model is not supported in",
+    "this build of ORT cannot read a model in that format",
+    "model-too-new model-unreadable",
+    CHECK_MODEL,
+    "Convert the model again with this release's onnxruntime.tools.convert_onnx_models_to_ort.",
+)
+OPERATOR_UNKNOWN = signature(
+    r"No Op registered for (\w{1,60}?) with domain_version",
+    "this ORT does not know the operator {0} in the model's opset",
+    "model-too-new model-invalid model-node-fails",
+    CHECK_MODEL,
+    "Upgrade ORT, or export the model with an opset that has {0}.",
+)
+TOO_LARGE = signature(
+    r"exceeds maximum protobuf size of 2GB",
+    "the model is too large for one file",
+    "model-unreadable",
+    CHECK_MODEL,
+    "Save it with external data, and open it by its path.",
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ortdoctor.diagnose.signatures.blame import is_anothers
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, RUN, Reader, Symptom, check_command
 from ortdoctor.facts.catalog import error_codes as errors
@@ -38,10 +39,17 @@ CAUSES = {
         **dict.fromkeys((11, 1008, 3008, 3009), "library-missing library-off-path library-mixed"),
         **dict.fromkeys((6, 3007), "gpu-unsupported"),
         **dict.fromkeys((5000, 5003), "gpu-unsupported library-mixed out-of-memory"),
+        **dict.fromkeys((1, 4, 1001, 4000), "out-of-memory library-mixed driver-too-old"),
+        **dict.fromkeys((3, 9, 2000, 3000), "model-node-fails input-mismatch library-mixed"),
+        8: "gpu-unsupported out-of-memory library-mixed",
         3005: "driver-too-old",
         3006: "library-wrong-major library-mixed",
     },
-    "CUBLAS": {1: "out-of-memory library-mixed driver-fails", 8: "gpu-unsupported"},
+    "CUBLAS": {
+        1: "out-of-memory library-mixed driver-fails",
+        8: "gpu-unsupported",
+        **dict.fromkeys((13, 14, 15), "model-node-fails library-mixed gpu-unsupported"),
+    },
 }
 # What mends the CUDA errors that the driver gives by itself.
 REMEDIES = {
@@ -77,8 +85,11 @@ def _failures(hits: Hits) -> Iterator[tuple[str, int, Hit]]:
     if not hits["ORT"]:  # PyTorch and others print these names too
         return
     for hit in hits["CUDA by name"]:
-        yield from (("CUDA", number, hit) for number in errors.failures_in(hit.text))
-    yield from (("CUDNN", _CUDNN_NAMES[hit.text.upper()], hit) for hit in hits["CUDNN by name"])
+        if not is_anothers(hit, hits):
+            yield from (("CUDA", number, hit) for number in errors.failures_in(hit.text))
+    for hit in hits["CUDNN by name"]:
+        if not is_anothers(hit, hits):
+            yield "CUDNN", _CUDNN_NAMES[hit.text.upper()], hit
 
 
 def _read(hits: Hits) -> Iterator[Symptom]:

@@ -52,7 +52,8 @@ CANNOT_PIN = signature(
     "ORT cannot pin its threads to the CPUs that it sees",
     "thread-affinity",
     RUN,
-    "Set intra_op_num_threads, and ORT pins none.",
+    "Set intra_op_num_threads, and ORT pins none. The message is harmless to the results, but ORT "
+    "may start more threads than the process has CPUs.",
     warning=True,
 )
 OPTION_TURNED_OFF = signature(
@@ -83,10 +84,12 @@ NO_CPU_LIST = signature(
 )
 NO_MEMORY = signature(
     r"bad_alloc|bad allocation|MemoryError|Failed to allocate memory|Cannot allocate memory"
-    r"|Memory allocation still failed|CUDA failure 2\b|_ALLOC_FAILED|out of memory",
+    r"|Memory allocation still failed|CUDA failure 2\b|_ALLOC_FAILED|out of memory"
+    r"|Available memory of \d+ is smaller than requested|8007000E|paging file is too small",
     "memory ran out",
     "out-of-memory",
     RUN,
+    anyones=True,
 )
 CPU_FORBIDDEN = signature(
     r"Conflicting session configuration|fallback to CPU EP has been explicitly disabled",
@@ -109,4 +112,76 @@ PLUGIN_NEEDS_NEWER = signature(
     r"ORT (?:runtime )?version .{1,100} (?:too old|below|minimum)",
     "a plugin provider needs a newer ORT",
     "plugin-unsupported",
+)
+GRAPH_CAPTURE_REFUSED = signature(
+    r"cannot use the (?:CUDA Graph|graph capture) feature",
+    "graph capture needs every node on one provider, and no control flow",
+    "option-causes-failure",
+    RUN,
+    "Turn off enable_cuda_graph (enableGraphCapture on the web) for this model.",
+)
+COMPILED_NODES = signature(
+    r"Unable to serialize model as it contains compiled nodes",
+    "a model that a provider has compiled cannot be saved",
+    "option-causes-failure",
+    RUN,
+    "Leave optimized_model_filepath unset, or save the model from a session on the CPU.",
+)
+BAD_PROVIDER_OPTION = signature(
+    r"Unknown provider option|Failed to parse provider option|Invalid (?:TensorRT|OpenVINO) EP opt"
+    r"|Invalid provider_option key|Failed to map enum name to value"
+    r"|wrong configuration value for the key",
+    "a provider refuses one of its options",
+    "option-causes-failure",
+    RUN,
+    "Correct or remove that option. Names and values differ between releases.",
+)
+BAD_PROVIDER_LIST = signature(
+    r"'providers' values must be either strings or|'provider_options' should be the same length"
+    r"|has already been registered\.(?<=ExecutionProvider has already been registered\.)",
+    "the list of providers is malformed",
+    "option-causes-failure",
+    RUN,
+    "Give each provider once, as a name or as a pair of a name and a dict.",
+)
+OPTIONS_OF_OTHER_RELEASE = signature(
+    r"Failed to map enum value to name",
+    "a provider's options hold a number that means nothing to this ORT",
+    "api-version-mismatch option-causes-failure crash-in-application",
+    RUN,
+    "Use the ORT release whose headers the binding was built with, and zero the options first.",
+)
+LOGGER_ABSENT = signature(
+    r"Attempt to use DefaultLogger but none has been registered",
+    "ORT was used while it had no environment",
+    "crash-in-application cpu-info-missing library-mixed",
+    RUN,
+    "Create the Ort::Env first, and keep it alive for as long as any session.",
+    vague=True,
+)
+CUDA_NOT_LOADED = signature(
+    r"CUDA_PATH is set but CUDA wasn't able to be loaded|CUDA Provider not available"
+    r"|OrtSessionOptionsAppendExecutionProvider_Cuda: Failed to load shared library"
+    r"|provider_bridge_ort\.cc:\d+ onnxruntime::Provider(?:&|Library::Get)",
+    "ORT cannot load its CUDA provider, and the log does not show which library is at fault",
+    "library-missing library-off-path library-wrong-major provider-files-misplaced",
+    check_command(CUDA),
+    provider=CUDA,
+    vague=True,
+)
+CUDNN_NOT_LOADED = signature(
+    r"cuDNN is (?:not available|unavailable)|dlopen failed for libcudnn",
+    "ORT does not find cuDNN, which this model needs",
+    "library-missing library-off-path",
+    check_command(CUDA),
+    provider=CUDA,
+    vague=True,
+    needs_ort=True,
+)
+CPU_BUILD_ALLOCATES = signature(
+    r"Can't allocate memory on the CUDA device using this package",
+    "the ORT that was loaded has no CUDA provider",
+    "provider-not-in-build conflicting-packages",
+    check_command(CUDA),
+    provider=CUDA,
 )

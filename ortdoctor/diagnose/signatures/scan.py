@@ -12,12 +12,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import accumulate, islice
 
+from ortdoctor.diagnose.signatures.anchors import Sieve, alternatives
 from ortdoctor.support.record import record
 
 MOST_HITS = 12  # different ones, of one clue
-_MOST_TRIES = 2000  # of one pattern in one piece of the log
+_LEAST_TRIES = 500  # of one pattern in one piece of the log, which gets more if it is long
+_CHARACTERS_PER_TRY = 500
 _CONTEXT = 300
+_HISTORY = 1500  # how far back the one who raised an error is looked for
 _OVERLAP = 8000  # carried from one piece to the next
+_REST_LINES = 20
 _QUOTE_BEFORE, _QUOTE_AFTER = 90, 130
 
 _TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|\ ?[+-]\d\d:?\d\d)?"
@@ -27,6 +31,7 @@ _LINE_PREFIX = re.compile(
       | [A-Z][a-z]{{2}}\ [\ \d]\d\ {_TIME}\ \S{{1,64}}\ \S{{1,64}}:   # syslog
       | \[\ *\d+\.\d+\] | \#\d+\ \d+\.\d+ | ==\d+==                   # dmesg, BuildKit, valgrind
       | [\w.-]{{1,64}}\ +\| | [>|]                                    # Compose, a quotation
+      | npm\ (?:ERR!|error)
     )(?:\ |$)){{1,4}}""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -42,6 +47,8 @@ class Hit:
     before: str
     after: str
     last_line: int = 0
+    history: str = ""  # a longer `before`
+    rest: str = ""  # from the start of the match on, with its white space
 
 
 Hits = Mapping[str, list[Hit]]
@@ -51,15 +58,26 @@ def scan(pieces: Iterable[str], clues: Mapping[str, str]) -> Hits:
     """By the name of each clue. Every alternative of a pattern should start with plain text."""
     hits: dict[str, list[Hit]] = {name: [] for name in clues}
     seen: set[tuple[str, str, str]] = set()
+    wanted = [(name, *each) for name, pattern in clues.items() for each in alternatives(pattern)]
     for window, start, end in _windows(pieces):
-        for name, pattern in clues.items():
-            for match in window.matches(pattern, start, end) if len(hits[name]) < MOST_HITS else ():
+        if start == end:
+            continue
+        present = _sieve(frozenset(clues.values())).present_in(window.folded)
+        for name, anchor, pattern in wanted:
+            if anchor not in present or len(hits[name]) >= MOST_HITS:
+                continue
+            for match in window.matches(anchor, pattern, start, end):
                 lead = window.squeezed[max(0, match.start() - 30) : match.start()]
                 key = (name, match[0], lead)
                 if key not in seen and len(hits[name]) < MOST_HITS and window.is_whole(match):
                     seen.add(key)
                     hits[name].append(window.hit(match))
     return {name: sorted(found, key=lambda hit: hit.offset) for name, found in hits.items()}
+
+
+@cache
+def _sieve(patterns: frozenset[str]) -> Sieve:
+    return Sieve(anchor for pattern in patterns for anchor, _ in alternatives(pattern))
 
 
 def _windows(pieces: Iterable[str]) -> Iterator[tuple[_Window, int, int]]:
@@ -89,21 +107,18 @@ class _Window:
     def __init__(self, text: str, first_line: int, offset: int) -> None:
         self.text, self.first_line, self.offset = text, first_line, offset
         self.squeezed = _squeeze(text)
-        self._folded = self.squeezed.replace("\u0130", "I").lower()  # which keeps its length
-        self._absent: set[str] = set()  # several patterns start alike
+        self.folded = self.squeezed.replace("\u0130", "I").lower()  # which keeps its length
 
-    def matches(self, pattern: str, start: int, end: int) -> Iterator[re.Match[str]]:
-        for anchor, regex in _alternatives(pattern):
-            for place in islice(self._places(anchor, start, end), _MOST_TRIES):
-                if match := regex.match(self.squeezed, place, place + _CONTEXT):
-                    yield match
+    def matches(self, anchor: str, pattern: str, start: int, end: int) -> Iterator[re.Match[str]]:
+        regex = _compiled(pattern)
+        tries = max(_LEAST_TRIES, len(self.text) // _CHARACTERS_PER_TRY)
+        for place in islice(self._places(anchor, start, end), tries):
+            if match := regex.match(self.squeezed, place, place + _CONTEXT):
+                yield match
 
     def _places(self, anchor: str, start: int, end: int) -> Iterator[int]:
         """Searching for plain text is many times faster than for a pattern."""
-        if anchor in self._absent or anchor not in self._folded:
-            self._absent.add(anchor)
-            return
-        while 0 <= (start := self._folded.find(anchor, start)) < end:
+        while 0 <= (start := self.folded.find(anchor, start)) < end:
             yield start
             start += 1
 
@@ -134,6 +149,8 @@ class _Window:
             self.squeezed[max(0, start - _CONTEXT) : start],
             self.squeezed[end : end + _CONTEXT],
             self.first_line + last,
+            self.squeezed[max(0, start - _HISTORY) : start],
+            "\n".join(self._lines[first : first + _REST_LINES])[left : left + _HISTORY],
         )
 
     @cached_property
@@ -153,20 +170,5 @@ class _Window:
 
 
 @cache
-def _alternatives(pattern: str) -> list[tuple[str, re.Pattern[str]]]:
-    """Each alternative of a pattern, with the plain text that it starts with."""
-    parts, depth = [""], 0
-    for token in re.findall(r"\\.|\[(?:\\.|[^\]])*\]|[^ ]", pattern):
-        depth += (token == "(") - (token == ")")
-        if token == "|" and depth == 0:
-            parts.append("")
-        else:
-            parts[-1] += token
-    return [(_anchor(part), re.compile(part, re.IGNORECASE)) for part in parts]
-
-
-def _anchor(pattern: str) -> str:
-    plain = re.match(r"(?:(?:\\\W|[^\\()\[.?*+{^$])(?![?*{]))+", pattern)
-    if plain is None:
-        raise ValueError(f"{pattern!r} does not start with plain text")
-    return re.sub(r"\\(.)", r"\1", plain[0]).lower()
+def _compiled(alternative: str) -> re.Pattern[str]:
+    return re.compile(alternative, re.IGNORECASE)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.facts.catalog import providers
@@ -12,6 +13,8 @@ CHECK = "ortdoctor check"
 CHECK_PROGRAM = "ortdoctor check YOUR-PROGRAM"
 CHECK_MODEL = "ortdoctor check --model YOUR-MODEL.onnx"
 RUN = "ortdoctor run -- YOUR-COMMAND"
+ADVISE = "ortdoctor advise"
+HARMLESS = "harmless-message"
 
 
 @record
@@ -27,6 +30,8 @@ class Symptom:
     is_death: bool = False  # it tells how a process ended
     about: tuple[str, ...] = ()  # the files that it names
     vague: bool = False  # it follows from any error, so it is listed only when alone
+    anyones: bool = False  # other libraries fail in the same words
+    note: bool = False  # it is harmless, or not ORT's
 
 
 @record
@@ -47,11 +52,13 @@ class Signature:
     """Words that say by themselves what kind of fault there is.
 
     Each alternative of the pattern starts with plain text, and matches at most 300 characters.
+    In the summary and the advice, {0} stands for the alternative's first group, and so on.
     """
 
     pattern: str
     symptom: Symptom
     only_with: str | None = None  # a second pattern, without which these words are harmless
+    needs_ort: bool = False  # the words count only in a log that names ORT
 
 
 def signature(
@@ -65,8 +72,11 @@ def signature(
     warning: bool = False,
     vague: bool = False,
     only_with: str | None = None,
+    anyones: bool = False,
+    needs_ort: bool = False,
 ) -> Signature:
     """`causes` are finding codes, the likeliest first."""
     codes = tuple(causes.split())
     symptom = Symptom(summary, codes, (), provider, command, advice, warning, vague=vague)
-    return Signature(pattern, symptom, only_with)
+    symptom = replace(symptom, anyones=anyones or needs_ort, note=codes == (HARMLESS,))
+    return Signature(pattern, symptom, only_with, needs_ort)

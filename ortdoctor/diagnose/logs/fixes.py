@@ -1,0 +1,176 @@
+"""The key fact and the fix for each cause, from what the log tells."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from ortdoctor.diagnose.logs import package_fixes
+from ortdoctor.diagnose.logs.answer import Answer, Question
+from ortdoctor.diagnose.logs.plain_fixes import PLAIN_FIXES
+from ortdoctor.diagnose.logs.stack import builds_of
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.catalog.builds import GPU_PACKAGE, builds
+from ortdoctor.facts.catalog.cuda import nvidia_library
+from ortdoctor.facts.catalog.releases import release
+from ortdoctor.facts.report import Fix
+from ortdoctor.facts.snapshot.target import CPU
+
+_SHIPPING_ORT = {
+    "rust": "set ORT_DYLIB_PATH to the full path of ORT's library, or ship it beside the program",
+    "go": "call SetSharedLibraryPath with the full path of ORT's library for this platform",
+    "node": "ship all of node_modules/onnxruntime-node/bin with the application: mark the package "
+    "as external in the bundler, and in Electron unpack it from the asar",
+    "dotnet": "reference the NuGet package Microsoft.ML.OnnxRuntime in the application's own "
+    "project, build for x64 or arm64 and not AnyCPU, and on Windows install the Visual C++ runtime",
+    "java": "use ORT's jar for this platform; on Windows, use a recent JDK and Visual C++ runtime",
+    "c++": "put the folder of ORT's library on the library path, or link with an RPATH",
+}
+_TENSORRT = "TensorrtExecutionProvider"
+
+
+def answer_for(cause: str, question: Question) -> Answer:
+    """The signature's own advice is for the cause that it lists first."""
+    symptom = question.symptom
+    answer = _BY_CAUSE.get(cause, lambda _: Answer())(question)
+    fixes = list(answer.fixes)
+    if symptom.advice and cause == symptom.causes[0]:
+        fixes.append(Fix(symptom.advice if symptom.note else _as_clause(symptom.advice)))
+    plain = PLAIN_FIXES.get(cause) or f"see `ortdoctor explain {cause}`"
+    return Answer(answer.key_facts, fixes or [Fix(plain)])
+
+
+def _as_clause(advice: str) -> str:
+    """Other fixes are worded to follow "fix:"."""
+    return re.sub(r"^[A-Z](?=[a-z]* )", lambda match: match[0].lower(), advice).removesuffix(".")
+
+
+def _library(question: Question) -> Answer:
+    symptom, facts = question.symptom, question.facts
+    nvidia = next(filter(None, map(nvidia_library, symptom.about)), None)
+    if nvidia and nvidia.family == "driver":
+        return Answer()
+    if (nvidia and nvidia.family == "tensorrt") or (not nvidia and symptom.provider == _TENSORRT):
+        return _tensorrt(question, nvidia.major if nvidia else None)
+    if "zlibwapi.dll" in symptom.about:
+        return Answer(["cuDNN 8 needs zlib"], [Fix("put zlibwapi.dll beside cuDNN, or on PATH")])
+    if nvidia or symptom.provider == providers.CUDA:
+        return package_fixes.cuda_libraries(question)
+    if symptom.provider and (stack := providers.describe(symptom.provider).stack):
+        return Answer(fixes=[Fix(f"install {stack}, and put its folder on the library path")])
+    if absent := _node_platform(question):
+        return Answer(absent, [Fix("pin an onnxruntime-node that has it, or use onnxruntime-web")])
+    if symptom.advice or any("onnxruntime" not in name for name in symptom.about):
+        return Answer()
+    if facts.binding in _SHIPPING_ORT:
+        return Answer(fixes=[Fix(_SHIPPING_ORT[facts.binding])])
+    if facts.packager == "PyInstaller":
+        return Answer(fixes=[Fix("build again with PyInstaller's --collect-all onnxruntime")])
+    return Answer()
+
+
+def _tensorrt(question: Question, major: int | None) -> Answer:
+    wheels = builds_of(question.facts, GPU_PACKAGE)
+    major = major or next((each.tensorrt for each in wheels), None)
+    title = f"TensorRT {major}" if major else "TensorRT"
+    fixes = [
+        Fix("if CUDA is enough, leave TensorrtExecutionProvider out of the providers"),
+        Fix(f"install {title} with CUDA and cuDNN, and put their folders on the library path"),
+    ]
+    return Answer([f"this provider needs {title}, which does not come with ORT"], fixes)
+
+
+def _node_platform(question: Question) -> list[str]:
+    """Whether the package has a binding for the platform that Node looked for."""
+    match = re.search(r"napi-v\d/(darwin|linux|win32)/(x64|arm64|\w+)/", question.words)
+    if match is None:
+        return []
+    system = {"darwin": "macos", "win32": "windows"}.get(match[1], match[1])
+    machine = {"x64": "x86-64", "arm64": "aarch64"}.get(match[2])
+    every = builds("onnxruntime-node", "npm")
+    having = [each.version for each in every if (each.system, each.machine) == (system, machine)]
+    platform = f"{match[1]}/{match[2]}"
+    if not having:
+        return [f"onnxruntime-node has no binding for {platform}"]
+    if release(having[0]) < release(every[0].version):
+        return [f"the last onnxruntime-node with a binding for {platform} is {having[0]}"]
+    return []
+
+
+def _newer_library(question: Question) -> Answer:
+    match = re.search(r"version\[(\d{1,3})\]|expectedversion>='1\.(\d{1,3})", question.words)
+    if match is None:
+        return Answer()
+    wanted = f"1.{match[1] or match[2]}"
+    fix = f"use the library of ORT {wanted} or later, or an older binding"
+    if question.facts.system == "windows":
+        fix += "; put it beside the program, since Windows has an older one in System32"
+    elif question.facts.binding == "rust":
+        fix += "; ORT_DYLIB_PATH names the one that is loaded"
+    return Answer([f"the caller was built for ORT {wanted}"], [Fix(fix)])
+
+
+def _model_file(question: Question) -> Answer:
+    summary, facts = question.symptom.summary, question.facts
+    if "is not there" in summary and facts.packager == "PyInstaller":
+        fix = Fix("build again with --add-data for the model, or --collect-data for its package")
+        return Answer(["the path lies in a PyInstaller bundle, which lacks the model"], [fix])
+    if "is not there" in summary:
+        return Answer(
+            fixes=[Fix("give the model's absolute path, and download it if it is absent")]
+        )
+    if "external data is missing" in summary:
+        fix = Fix("download the external data again, and keep it beside the model under its name")
+        if facts.binding == "web":
+            fix = Fix(
+                "pass the file in the session option externalData, since a browser has no disk"
+            )
+        return Answer(fixes=[fix])
+    if re.search(r"Loadmodelfrom.{0,200}[\\/]failed", question.words):
+        return Answer(["the path is a folder"], [Fix("give the path of the .onnx file in it")])
+    return Answer()
+
+
+def _memory(question: Question) -> Answer:
+    if not re.search(r"(?i)cuda|cublas|cudnn|dml", question.words):
+        return Answer()
+    fix = "free the GPU of other programs, use smaller inputs, and share one session"
+    return Answer(["it is the GPU's memory that ran out"], [Fix(fix)])
+
+
+def _node_fails(question: Question) -> Answer:
+    if question.provider in (None, CPU) or question.symptom.advice:
+        return Answer()
+    title = providers.title(question.provider or "")
+    return Answer(
+        fixes=[
+            Fix(f"run this model with the CPU provider in place of {title}"),
+            Fix(f"upgrade ORT, or export the model with fixed shapes, which {title} may need"),
+        ]
+    )
+
+
+def _cpp_runtime(question: Question) -> Answer:
+    if question.facts.binding != "java":
+        return Answer()
+    fix = Fix("use a recent JDK, or remove the msvcp140.dll in its bin folder")
+    return Answer(["Java loads the JDK's own msvcp140.dll before ORT asks for one"], [fix])
+
+
+_BY_CAUSE: dict[str, Callable[[Question], Answer]] = {
+    "library-missing": _library,
+    "library-wrong-major": _library,
+    "driver-too-old": package_fixes.old_driver,
+    "gpu-unsupported": package_fixes.other_gpu,
+    "provider-not-in-build": package_fixes.other_build,
+    "conflicting-packages": package_fixes.other_build,
+    "ort-not-installed": package_fixes.any_ort,
+    "numpy-mismatch": package_fixes.older_numpy,
+    "model-too-new": package_fixes.newer_ort,
+    "no-build-available": package_fixes.no_wheel,
+    "api-version-mismatch": _newer_library,
+    "model-unreadable": _model_file,
+    "out-of-memory": _memory,
+    "model-node-fails": _node_fails,
+    "msvc-runtime-too-old": _cpp_runtime,
+}

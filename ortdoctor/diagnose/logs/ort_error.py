@@ -1,0 +1,136 @@
+"""The parts of any error from ORT: its status, provider, node and innermost message."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ortdoctor.diagnose.signatures.scan import Hit, Hits
+from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, RUN, Symptom
+from ortdoctor.facts.catalog import providers
+
+# By OrtErrorCode, from 1: the name, what it means, and the causes that fit.
+_STATUSES = (
+    ("FAIL", "fails", "unexplained-error"),
+    ("INVALID_ARGUMENT", "refuses an argument", "input-mismatch model-invalid"),
+    ("NO_SUCHFILE", "does not find a file", "model-unreadable"),
+    ("NO_MODEL", "was given no model", "model-unreadable"),
+    ("ENGINE_ERROR", "gets an error from a provider's engine", "model-node-fails"),
+    ("RUNTIME_EXCEPTION", "meets an exception", "unexplained-error"),
+    ("INVALID_PROTOBUF", "cannot parse the model", "model-unreadable"),
+    ("MODEL_LOADED", "has loaded a model already", "unexplained-error"),
+    ("NOT_IMPLEMENTED", "lacks something that the model needs", "model-node-fails model-too-new"),
+    ("INVALID_GRAPH", "finds the graph invalid", "model-invalid model-too-new"),
+    ("EP_FAIL", "gets an error from a provider", "model-node-fails"),
+)
+CLUES = {
+    # As Python, the web, Java, C# and Python's own classes give it.
+    "status": r"\[ONNXRuntimeError\] : (\d{1,2}) : \w{4,20} :|ERROR_CODE: (\d{1,2}), ERROR_MESSAGE:"
+    r"|Error code - ORT_(\w{4,20}) - message:|\[ErrorCode:(\w{4,20})\]",
+    "error with no status": r"\[E:onnxruntime:[^\]]{0,200}\]|\[F:onnxruntime:[^\]]{0,200}\]"
+    r"|Ort::Exception'?:?(?: what\(\):)?|OnnxRuntimeException'?:?(?: what\(\):)?|OrtException:"
+    r"|Non-zero status code returned|Exception during initialization:"
+    r"|/onnxruntime/core/[\w/]{1,100}\.(?:cc|h):\d+|\\onnxruntime\\core\\[\w\\]{1,100}\.(?:cc|h):\d+",
+    "node": r"while running ([\w.-]{1,100}) node\. Name:'([^']{0,150})'",
+    "stage": r"Exception during initialization|in Initialize\(\)|initialize_session"
+    r"|_create_inference_session|Load model from|Can't create a session",
+    "loading": r"Load model from",
+    "provider's source": r"core/providers/(\w{2,20})/|core\\providers\\(\w{2,20})\\",
+    "provider's name": r"ExecutionProvider",
+    "fusion": r"Fusion/",
+}
+_WRAPPING = re.compile(
+    r".*(?:Status Message:|\[ONNXRuntimeError\] : \d+ : \w+ :|during initialization:"
+    r"|ERROR_MESSAGE:|what\(\):| failed:)"
+)
+# A source line, and the signature of the function, as GCC or Visual C++ spells it.
+_PLACE = re.compile(
+    r".*\.(?:cc|h|cpp|cu|mm):\d+ (?:[^()]{0,200}\(.*?\)(?: const)?(?: \[with .*?\])?|\S+::\S+) "
+)
+_NEXT_ENTRY = re.compile(r"\n\s*(?:\n|\[|at |File |Traceback|During|\d{4}-\d\d-|\w+Error)")
+_LONGEST_MESSAGE = 200
+
+
+class OrtError(NamedTuple):
+    hit: Hit
+    status: str | None
+    provider: str | None
+    operator: str | None
+    node: str | None
+    fusion: str | None  # the optimiser's pass that made the node
+    message: str
+
+    @property
+    def place(self) -> str:
+        """Such as "in the Conv node 'c1', on CUDA"."""
+        parts = []
+        if self.operator:
+            parts.append(f"in the {self.operator} node {self.node!r}".removesuffix(" ''"))
+        if self.fusion:
+            parts.append(f"in the optimiser's {self.fusion}")
+        if self.provider:
+            parts.append(f"on {providers.title(self.provider)}")
+        return ", ".join(parts)
+
+
+def ort_error(hits: Hits) -> OrtError | None:
+    """The first in the log, since later ones tend to follow from it."""
+    loose = hits["error with no status"] if hits["ORT"] or hits["node"] else []
+    hit = next(iter([*hits["status"], *loose]), None)
+    if hit is None:
+        return None
+    operator, node = hits["node"][0].groups if hits["node"] else (None, None)
+    fusions = (re.search(r"/(\w{3,40})$", each.before) for each in hits["fusion"])
+    fusion = next((f"{match[1]}Fusion" for match in fusions if match), None)
+    status = _status(hit) if hits["status"] else None
+    return OrtError(hit, status, _provider(hits), operator, node, fusion, _innermost(hit))
+
+
+def _status(hit: Hit) -> str | None:
+    given = hit.groups[0].upper().replace("_", "")
+    for number, (name, _, _) in enumerate(_STATUSES, 1):
+        if given in (str(number), name.replace("_", "")):
+            return name
+    return None
+
+
+def _provider(hits: Hits) -> str | None:
+    """The one whose code or node failed, or else the first that the program asked for."""
+    names = [hit.groups[0] for hit in hits["provider's source"]]
+    names += [hit.groups[0].partition("_")[0] for hit in hits["node"]]
+    for name in names:
+        if known := providers.find(name):
+            return known.name
+    for hit in hits["provider's name"]:
+        for known in providers.PROVIDERS:
+            if hit.before.endswith(known.prefix) and not known.remote:
+                return known.name
+    return None
+
+
+def _innermost(hit: Hit) -> str:
+    """ORT wraps a message in one layer for each function that passes it on."""
+    own = re.match(r"\s*".join(map(re.escape, hit.text)), hit.rest)
+    is_prefix = own and not hit.text[-1].isdigit()
+    text = hit.rest[own.end() :] if own and is_prefix else hit.rest
+    text = " ".join(_NEXT_ENTRY.split(text.strip())[0].split()).partition(" ; GPU=")[0]
+    for layer in (_WRAPPING, _PLACE):
+        if match := layer.match(text):
+            text = text[match.end() :].strip() or text
+    return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "..."
+
+
+def general_symptom(error: OrtError, hits: Hits) -> Symptom:
+    """For an error that no signature knows."""
+    _, verb, causes = next((row for row in _STATUSES if row[0] == error.status), _STATUSES[0])
+    command = RUN
+    if causes == "unexplained-error" and (error.operator or hits["stage"]):
+        causes, command = "model-optimizer-fails model-invalid model-node-fails", CHECK_MODEL
+        if hits["loading"]:
+            causes = "model-invalid model-unreadable model-too-new"
+        if error.operator or error.provider not in (None, providers.describe("cpu").name):
+            causes = "model-node-fails model-optimizer-fails model-invalid"
+    summary = " ".join(filter(None, ("ORT", verb, error.place)))
+    if summary == "ORT fails":
+        summary = "ORT raises an error that no signature knows"
+    return Symptom(summary, tuple(causes.split()), (error.hit,), error.provider, command)

@@ -1,0 +1,212 @@
+"""Answers that name a version or a package. The solver chooses each version."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from ortdoctor.diagnose.logs.answer import Answer, Question
+from ortdoctor.diagnose.logs.facts import LogFacts
+from ortdoctor.diagnose.logs.stack import needed_stack, needs_of
+from ortdoctor.diagnose.solver.needs import Needs
+from ortdoctor.diagnose.solver.solve import solve
+from ortdoctor.diagnose.spelling import spelt
+from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.catalog.builds import CPU_PACKAGE, GPU_PACKAGE, builds, limits
+from ortdoctor.facts.catalog.cuda import toolkit_requirements
+from ortdoctor.facts.catalog.cuda_versions import minimum_driver
+from ortdoctor.facts.catalog.releases import FIRST_WITH_PRELOAD_DLLS, dotted, release
+from ortdoctor.facts.report import Fix
+from ortdoctor.facts.snapshot.python import Pin, PythonFacts
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import CPU, Platform, TargetFacts
+from ortdoctor.facts.steps import Step
+from ortdoctor.support.words import listed
+
+_GPU_PACKAGES = {
+    "dotnet": "reference the NuGet package for that provider, such as "
+    "Microsoft.ML.OnnxRuntime.Gpu, and keep out the plain one, which a dependency may bring",
+    "java": "depend on com.microsoft.onnxruntime:onnxruntime_gpu, and exclude the plain one",
+    "rust": "turn on that provider's feature of the ort crate",
+    "node": "install onnxruntime-node again, and let its install script run",
+}
+
+
+def is_python(facts: LogFacts) -> bool:
+    return facts.binding in (None, "python")
+
+
+def install(facts: LogFacts, summary: str, *packages: str, remove: tuple[str, ...] = ()) -> Fix:
+    """With the command for the log's own Python and shell."""
+    if not is_python(facts):
+        return Fix(f"{summary}: {' '.join(packages)}")
+    executable = r"python_embeded\python.exe" if facts.installer == "embedded" else "python"
+    python = PythonFacts(executable, installer="uv" if facts.installer == "uv" else "pip")
+    target = TargetFacts("log", "-", Platform(facts.system or "linux"))
+    steps = [Step("uninstall", packages=remove)] if remove else []
+    steps.append(Step("install", packages=packages))
+    return spelt(Snapshot(target, python=python), Fix(summary, steps=tuple(steps)))
+
+
+def solved(facts: LogFacts, summary: str, needs: Needs, *, whole: bool = False) -> Answer:
+    """`whole` installs NVIDIA's libraries too."""
+    solution = solve(needs)
+    if solution.build is None:
+        return Answer(solution.reasons)
+    if not is_python(facts):
+        return Answer(fixes=[Fix(f"{summary}: ORT {solution.build.version}")])
+    packages = solution.requirements if whole else solution.requirements[:1]
+    return Answer(fixes=[install(facts, summary, *(each for each in packages if each != "numpy"))])
+
+
+def this_ort(facts: LogFacts) -> str:
+    return f"ORT {' or '.join(facts.ort_versions)}" if facts.ort_versions else "this ORT"
+
+
+def cuda_libraries(question: Question) -> Answer:
+    """Install what this ORT needs, or move to the ORT for the CUDA that is there."""
+    facts = question.facts
+    stack, needs = needed_stack(question.symptom, facts), needs_of(facts, providers.CUDA)
+    if not (stack.cuda or stack.cudnn):
+        both = "install ORT together with the CUDA and cuDNN that it was built for"
+        rule = "PyPI's ORT needs CUDA 11 and cuDNN 8 up to 1.18, CUDA 12 and cuDNN 9 up to 1.26, "
+        answer = solved(facts, both, needs, whole=True) if is_python(facts) else Answer()
+        return Answer([rule + "and CUDA 13 since", *answer.key_facts], answer.fixes)
+    path = "PATH" if facts.system == "windows" else "LD_LIBRARY_PATH"
+    fixes = [Fix(f"install {stack.title}, and put the folders of their libraries on {path}")]
+    if is_python(facts) and stack.cuda and not needs.machine.jetson:
+        fixes = [_nvidia_wheels(facts, replace(needs, cuda=stack.cuda), stack.title, path)]
+    present = release(facts.cuda_installed)[:1]
+    if present and present != (stack.cuda,):
+        other = replace(needs, cuda=present[0], installed=())
+        fixes[:0] = solved(facts, f"move to the ORT for CUDA {present[0]}", other).fixes
+    elif stack.cuda == 11 or stack.cudnn == 8:
+        other = replace(needs, cuda=12, installed=())
+        fixes += solved(facts, "if you have CUDA 12 and cuDNN 9, move to their ORT", other).fixes
+    elif stack.cuda == 13:
+        other = replace(needs, cuda=12, installed=())
+        fixes += solved(facts, "if you have CUDA 12, move to its ORT", other).fixes
+    return Answer([f"{this_ort(facts)} needs {stack.title}"], fixes)
+
+
+def _nvidia_wheels(facts: LogFacts, needs: Needs, title: str, path: str) -> Fix:
+    assert needs.cuda
+    wheels = [each for each in solve(needs).requirements if each.startswith("nvidia-")]
+    folder = "bin" if facts.system == "windows" else "lib"
+    then = f"put the folders site-packages/nvidia/*/{folder} on {path}"
+    if facts.ort_versions and release(facts.ort_versions[0]) >= FIRST_WITH_PRELOAD_DLLS:
+        then = "call onnxruntime.preload_dlls() before the first session"
+    summary = f"install {title}, then {then}"
+    return install(facts, summary, *(wheels or toolkit_requirements(needs.cuda)))
+
+
+def old_driver(question: Question) -> Answer:
+    facts = question.facts
+    cuda = needed_stack(question.symptom, facts).cuda
+    if cuda is None:
+        return Answer()
+    least = minimum_driver(cuda, facts.system or "linux")
+    fixes = [Fix(f"upgrade the NVIDIA driver to {least} or later")]
+    if facts.driver_cuda and release(facts.driver_cuda)[0] < cuda:
+        needs = replace(needs_of(facts, providers.CUDA), installed=())
+        fixes += solved(facts, "keep the driver, and move to its ORT", needs, whole=True).fixes
+    return Answer([f"{this_ort(facts)} needs CUDA {cuda}, and so driver {least} or later"], fixes)
+
+
+def other_gpu(question: Question) -> Answer:
+    needs = replace(needs_of(question.facts, providers.CUDA), installed=(), machine_code=True)
+    if not needs.machine.capability:
+        return Answer()
+    return solved(question.facts, f"use a build for the {question.facts.gpu}", needs, whole=True)
+
+
+def other_build(question: Question) -> Answer:
+    """One package of ORT in place of all the others."""
+    facts, provider = question.facts, question.symptom.provider
+    if facts.binding in _GPU_PACKAGES:
+        return Answer(fixes=[Fix(_GPU_PACKAGES[facts.binding])])
+    if not is_python(facts) or (facts.binding is None and "OrtSession" in question.words):
+        return Answer()
+    orts = (name for name in facts.packages if name.startswith(CPU_PACKAGE))
+    remove = tuple(dict.fromkeys((CPU_PACKAGE, GPU_PACKAGE, *orts)))
+    solution = solve(replace(needs_of(facts, provider or providers.CUDA), installed=()))
+    if solution.build is None:
+        return Answer(solution.reasons)
+    package = solution.build.package
+    wanted = solution.build.pin if facts.driver or facts.gpu else package
+    why = "ORT's packages share one folder, so the last one that is installed wins"
+    summary = f"uninstall every ORT package, and keep only {package}"
+    return Answer([why], [install(facts, summary, wanted, remove=remove)])
+
+
+def any_ort(question: Question) -> Answer:
+    if not is_python(question.facts):
+        return Answer()
+    summary = "install ORT with the Python that runs the program"
+    if question.facts.packager:
+        return Answer(fixes=[Fix("build the program again with --collect-all onnxruntime")])
+    return Answer(fixes=[install(question.facts, summary, CPU_PACKAGE)])
+
+
+def older_numpy(question: Question) -> Answer:
+    if "NumPy1" not in question.symptom.summary.replace(" ", ""):
+        return Answer()
+    return Answer(fixes=[install(question.facts, "go back to NumPy 1", "numpy<2")])
+
+
+def newer_ort(question: Question) -> Answer:
+    facts, words = question.facts, question.words
+    ir = re.search(r"modelIRversion:(\d{1,3})", words)
+    opset = re.search(r"Opset(\d{1,3})isunder", words)
+    if not (ir or opset):
+        return Answer()
+    needs = replace(
+        needs_of(facts, CPU), ir=int(ir[1]) if ir else None, opset=int(opset[1]) if opset else None
+    )
+    first = _first_to_read(needs)
+    if first is None:
+        return Answer()
+    what = f"IR version {needs.ir}" if ir else f"opset {needs.opset}"
+    fixes = [
+        Fix(f"upgrade ORT to {first} or later"),
+        Fix("export the model with an older opset, or lower its ir_version"),
+    ]
+    return Answer([f"the model has {what}, which ORT reads from {first}"], fixes)
+
+
+def _first_to_read(needs: Needs) -> str | None:
+    for build in reversed(builds(CPU_PACKAGE)):
+        most = limits(build.version)
+        if most and (most.ir or 0) >= (needs.ir or 0) and (most.opset or 0) >= (needs.opset or 0):
+            return dotted(release(build.version)[:2])
+    return None
+
+
+def no_wheel(question: Question) -> Answer:
+    facts, hit = question.facts, question.symptom.hits[0]
+    if not (hit.groups and question.symptom.command):
+        return Answer()
+    package = hit.groups[0].lower().replace("_", "-")
+    pinned = re.match(
+        r"(?:==|\(|=)(1\.\d{1,2}\.\d)", (hit.text + hit.after).split(hit.groups[0])[1]
+    )
+    wheels = list(builds(package))
+    if pinned:
+        wheels = [each for each in wheels if each.version == pinned[1]]
+    title = f"{package} {pinned[1]}" if pinned else package
+    key_facts = [f"{title} has no wheel on PyPI that this doctor knows"]
+    if wheels:
+        pythons = sorted({each.rstrip("t") for x in wheels for each in x.pythons}, key=release)
+        platforms = sorted({f"{each.system} {each.machine}" for each in wheels})
+        key_facts = [f"{title} has wheels for {listed(platforms)}, and for no others"]
+        key_facts += [f"they are for Python {pythons[0]} to {pythons[-1]}"] if pythons else []
+        if glibc := [each.least for each in wheels if each.libc == "glibc"]:
+            key_facts.append(f"on Linux they need glibc {dotted(min(glibc))} or later, not musl")
+    fixes = [Fix("use a 64-bit Python of one of those versions, or loosen the pin on ORT")]
+    if facts.python or facts.system:
+        provider = providers.of_distribution(package) or providers.describe(CPU)
+        pins = (Pin(f"{package}!={pinned[1]}"),) if pinned else ()
+        needs = replace(needs_of(facts, provider.name), installed=(), pins=pins)
+        answer = solved(facts, "take a release that has a wheel here", needs)
+        return Answer([*key_facts, *answer.key_facts], [*answer.fixes, *fixes])
+    return Answer(key_facts, fixes)

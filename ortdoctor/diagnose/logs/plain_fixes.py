@@ -1,0 +1,81 @@
+"""For each cause, the fix that needs no fact from the log."""
+
+PLAIN_FIXES = {
+    "api-version-mismatch": "use an ORT library at least as new as the binding or the headers",
+    "binding-device-mismatch": "see that the session really has the GPU provider before you bind "
+    "data to the GPU, or bind to the CPU",
+    "conflicting-packages": "remove every package of ORT, then install only one",
+    "cpu-info-missing": "let the process read /sys/devices/system/cpu, or upgrade ORT",
+    "cpu-unsupported": "use a build for this processor, and no emulator; another ORT release may "
+    "need fewer instructions",
+    "crash-in-application": "see that the environment outlives its sessions, and that names and "
+    "buffers outlive each run",
+    "custom-ops-unloadable": "give the path of a library that exports RegisterCustomOps",
+    "dependency-mismatch": "upgrade ORT, onnx and protobuf together, or pin those that the caller "
+    "was written for",
+    "devices-hidden": "unset CUDA_VISIBLE_DEVICES, and use a device_id that exists, counted from 0",
+    "directml-too-old": "put the DirectML.dll that came with ORT beside the program, so that "
+    "Windows' older one is not used",
+    "driver-fails": "reboot, and if nvidia-smi then fails, install the driver again",
+    "driver-is-stub": "take the toolkit's stubs folder off the library path",
+    "driver-mismatch": "reboot after a driver upgrade; in a container, remove its cuda-compat",
+    "driver-missing": "install the NVIDIA driver, or start the container with --gpus all; with no "
+    "GPU, use the CPU package",
+    "driver-too-old": "upgrade the NVIDIA driver, or use an ORT for the CUDA that it runs",
+    "executable-stack": "upgrade ORT to 1.17 or later",
+    "execution-refused": "move the library, or the temporary folder, off the noexec mount",
+    "file-unreadable": "let this user read the file and its folders",
+    "files-damaged": "install ORT again, without the installer's cache",
+    "gpu-busy": "stop the process that holds the GPU, or set its compute mode to default",
+    "gpu-unsupported": "use a build of ORT and cuDNN with code for this GPU: a newer one for a new "
+    "GPU, and an older one for an old GPU",
+    "hang": "give the process more time, or set intra_op_num_threads",
+    "input-mismatch": "feed the names, types and shapes that session.get_inputs() lists",
+    "library-missing": "install that library, or ship it beside ORT's own",
+    "library-mixed": "keep one copy of cuDNN and CUDA on the library path; with PyTorch, import "
+    "torch first",
+    "library-off-path": "put the library's folder on PATH (Windows) or LD_LIBRARY_PATH (Linux)",
+    "library-shadowed": "remove the older copy of the library, or put the right one first; Windows "
+    "looks beside the program, then in System32",
+    "library-unloadable": "install that library again",
+    "library-wrong-major": "install the CUDA and cuDNN that this ORT was built for",
+    "locale-missing": "install the locale, as with locale-gen en_US.UTF-8",
+    "macos-too-old": "update macOS, or use an older ORT",
+    "model-invalid": "export the model again, and run onnx.checker.check_model on it",
+    "model-node-fails": "run the model on the CPU: if that works, keep it there or upgrade ORT, "
+    "and if not, check its inputs and export it again",
+    "model-optimizer-fails": "set graph_optimization_level to ORT_ENABLE_BASIC, or else to "
+    "ORT_DISABLE_ALL",
+    "model-too-new": "upgrade ORT, or export the model with an older opset and IR version",
+    "model-unreadable": "delete the model and download it again, and compare its size with the "
+    "original's; after a clone, run git lfs pull",
+    "module-missing": "install that module with the same Python",
+    "module-shadowed": "rename your own file that has the module's name",
+    "msvc-runtime-too-old": "install the newest Visual C++ redistributable, and remove any older "
+    "msvcp140.dll that lies beside the program or is loaded before ORT",
+    "no-device": "install the device's driver, and pass it to the container; or use the CPU",
+    "numpy-broken": "install NumPy again",
+    "numpy-mismatch": "upgrade ORT to 1.19 or later, or install 'numpy<2'",
+    "option-causes-failure": "remove your session and provider options, then add them one by one",
+    "option-overridden": "remove that option",
+    "ort-not-installed": "install ORT where the program runs",
+    "out-of-memory": "use smaller inputs or batches, share one session, or add memory",
+    "package-shadowed": "rename the file or folder called onnxruntime in the working folder",
+    "plugin-unsupported": "upgrade ORT",
+    "provider-files-misplaced": "put all the onnxruntime_providers_* libraries of the same release "
+    "in the folder of ORT's own library",
+    "provider-linked-directly": "link libonnxruntime alone",
+    "provider-not-in-build": "use a build of ORT that has that provider",
+    "python-mismatch": "install ORT again with the Python that runs the program",
+    "session-after-fork": "create the session in the child, or start children with spawn",
+    "silent-fallback": "read the lines before this one, where ORT says why",
+    "symbol-missing": "upgrade that library to the release that ORT was built with",
+    "symbol-version-missing": "use a newer system or base image, or an older ORT; under conda, "
+    "install conda-forge's libstdcxx-ng",
+    "threads-refused": "raise the limit on processes, or set intra_op_num_threads",
+    "unexplained-crash": "try the newest ORT, with the CPU provider alone",
+    "unexplained-error": "try the newest ORT, with the CPU provider alone and no options",
+    "windows-too-old": "use Windows 10 or later, or an older ORT",
+    "wrong-architecture": "use a build for this processor, bitness and C library; on Alpine, "
+    "change to a glibc image such as Debian's",
+}

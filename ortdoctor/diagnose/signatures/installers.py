@@ -1,0 +1,93 @@
+"""What installers, bundlers and linkers say when they cannot get ORT."""
+
+from ortdoctor.diagnose.signatures.symptom import ADVISE, signature
+
+_PACKAGE = r"[`'\"]?(onnxruntime(?:[-_](?:gpu|directml|openvino|silicon|rocm|training|qnn|genai))?)"
+
+NO_WHEEL = signature(
+    rf"satisfies the requirement {_PACKAGE}|No matching distribution found for {_PACKAGE}"  # pip
+    rf"|Distribution {_PACKAGE}.{{0,160}}can't be installed"  # uv
+    rf"|Because {_PACKAGE}.{{0,80}}has no (?:wheels|usable)|there is no version of {_PACKAGE}"
+    rf"|and {_PACKAGE}.{{0,80}}has no (?:wheels|usable)|Wheels are available for {_PACKAGE}"
+    rf"|Unable to find installation candidates for {_PACKAGE}"  # Poetry
+    rf"|depends on {_PACKAGE}.{{0,40}}which doesn't match any versions"
+    rf"|No candidates? (?:is|were) found for {_PACKAGE}|nothing provides (?:requested)?{_PACKAGE}"
+    rf"|available from current channels:.{{0,200}}?-{_PACKAGE}"  # conda
+    rf"|no matching distributions available for your environment:.{{0,100}}?{_PACKAGE}",
+    "the installer finds no wheel of {0} that fits this Python and platform",
+    "no-build-available",
+    ADVISE,
+)
+PINS_CONFLICT = signature(
+    rf"depends on {_PACKAGE}|requires {_PACKAGE}",
+    "the packages that were asked for need releases of {0} that cannot all be had",
+    "no-build-available dependency-mismatch",
+    ADVISE,
+    only_with=r"ResolutionImpossible|requirements are unsatisfiable|version solving failed",
+    vague=True,
+)
+WHEEL_OF_OTHER_PLATFORM = signature(
+    r"\.whl is not a supported wheel on this platform",
+    "that wheel is for another Python or platform",
+    "no-build-available python-mismatch wrong-architecture",
+    ADVISE,
+    needs_ort=True,
+)
+FILES_IN_USE = signature(
+    r"\[WinError (?:5|32)\].{0,250}onnxruntime\\+capi",
+    "the installer cannot replace ORT's files, since a program is using them",
+    "file-unreadable files-damaged",
+    advice="Close every program that has imported ORT, then install it again.",
+)
+NPM_CANNOT_DOWNLOAD = signature(
+    r"onnxruntime-node[\\/]+script[\\/]+install|node \./script/install",
+    "onnxruntime-node's install script cannot download its CUDA files",
+    "no-build-available",
+    "",
+    "Set ONNXRUNTIME_NODE_INSTALL=skip (before 1.22, ONNXRUNTIME_NODE_INSTALL_CUDA=skip) and "
+    "install again. The CPU needs no download.",
+    needs_ort=True,
+)
+NPM_HAS_NONE = signature(
+    r"No matching version found for (onnxruntime-\w{3,12})@"
+    r"|Unsupported platform for (onnxruntime-\w{3,12})@",
+    "npm has no such build of {0}",
+    "no-build-available",
+    "",
+    "Ask for a release that `npm view {0} versions` lists, or use onnxruntime-web.",
+)
+BUNDLER_TAKES_BINDING = signature(
+    r"No loader is configured for \"\.node\" files|Module parse failed: Unexpected character"
+    r"|Can't resolve 'onnxruntime-node",
+    "a bundler tries to pack ORT's native binding",
+    "library-missing",
+    "",
+    "Mark onnxruntime-node as external (in Next.js, serverExternalPackages).",
+    needs_ort=True,
+)
+CRATE_HAS_NONE = signature(
+    r"ort-sys failed to download|does not provide prebuilt binaries for"
+    r"|downloaded binaries not available for target|ort-sys could not link to the ONNX Runtime"
+    r"|failed to run custom build command for `ort(?:-sys)? v",
+    "the ort crate cannot get a prebuilt ORT for this target",
+    "no-build-available",
+    "",
+    "Point ORT_LIB_LOCATION at your own build, or use the load-dynamic feature and ORT_DYLIB_PATH.",
+)
+NOT_LINKED = signature(
+    r"undefined reference to [`']OrtGetApiBase|unresolved external symbol \w{0,7}OrtGetApiBase"
+    r"|\"_OrtGetApiBase\", referenced from|cannot find -lonnxruntime"
+    r"|cannot open (?:input )?file '[^']{0,200}onnxruntime\.lib",
+    "the linker is not given ORT's library",
+    "library-missing wrong-architecture",
+    "",
+    "Link with -L ORT/lib -lonnxruntime (onnxruntime.lib on Windows), from the archive for this "
+    "processor.",
+)
+NO_HEADER = signature(
+    r"onnxruntime_c(?:xx)?_api\.h'?(?:: No such file| file not found)",
+    "the compiler does not find ORT's headers",
+    "ort-not-installed",
+    "",
+    "Add the include folder of ORT's release archive to the include path.",
+)
