@@ -18,7 +18,7 @@ TRACEBACK_LIMIT = 8000
 MOST_IMPORTS = 3000
 
 _startup = sys.modules.get(f"{PACKAGE}.startup")
-_asked_for: dict[str, None] = {}  # the modules that imports have looked for, in order
+_asked_for: set[str] | None = None  # the modules that the target's imports have looked for
 
 
 class SourceImporter:
@@ -30,7 +30,7 @@ class SourceImporter:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         loader: Any = self
         if name not in self._sources:
-            _asked_for[name] = None
+            _note_import(name)
             return None
         return ModuleSpec(name, loader, is_package=name == PACKAGE)
 
@@ -47,6 +47,13 @@ class SourceImporter:
         exec(code, vars(module))
 
 
+def _note_import(name: str) -> None:
+    """Tells of it at once, since the import may end the process."""
+    if _asked_for is not None and name not in _asked_for and len(_asked_for) < MOST_IMPORTS:
+        _asked_for.add(name)
+        sys.modules[f"{PACKAGE}.events"].emit("import", name=name)
+
+
 def use_working_folder() -> None:
     """Puts the working folder first on `sys.path`, as the user's own script has it."""
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
@@ -55,9 +62,10 @@ def use_working_folder() -> None:
 
 def import_as_a_script() -> None:
     """From here on, an import meets what it would meet at the top of the user's script."""
+    global _asked_for
     if _startup:
         _startup.forget_own_imports()
-    _asked_for.clear()
+    _asked_for = set()
     frame, depth = sys._getframe(), 0
     while frame.f_back:
         frame, depth = frame.f_back, depth + 1
@@ -115,7 +123,8 @@ def _forbid_core_files() -> None:
 
 
 def _describe(error: Exception) -> dict[str, object]:
-    imports = list(_asked_for)[:MOST_IMPORTS]
+    global _asked_for
+    _asked_for = None
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000))
     if _startup:
         _startup.put_users_modules_away()
@@ -125,7 +134,6 @@ def _describe(error: Exception) -> dict[str, object]:
         "type": type(error).__name__,
         "message": str(error),
         "traceback": traceback.format_exc()[-TRACEBACK_LIMIT:],
-        "imports": imports,
         "files": _files_of(error),
     }
 

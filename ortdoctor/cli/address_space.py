@@ -13,7 +13,9 @@ def spare_address_space() -> None:
     if sys.platform == "linux":
         import resource
 
-        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        sizes = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+        stack = resource.getrlimit(resource.RLIMIT_STACK)[0]
+        if set(sizes) != {resource.RLIM_INFINITY} or stack not in (8 << 20, resource.RLIM_INFINITY):
             import threading
 
             threading.stack_size(2 << 20)

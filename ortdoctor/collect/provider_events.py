@@ -35,6 +35,7 @@ def read_run(provider: str, child: ChildRun) -> ProviderRun:
     run = replace(run, status=status)
     if not run.failed:
         return run
+    run = replace(run, imports=tuple(event["name"] for event in child.events_named("import")))
     if child.ending != "finished":
         return replace(run, stage=child.stage or "import")
     if run.raised:
@@ -47,8 +48,8 @@ def read_raised(child: ChildRun) -> Raised | None:
     if event is None:
         return None
     message = event["message"][:_LONGEST_MESSAGE]
-    touched = tuple(event.get("imports", ())), tuple(event.get("files", ()))
-    return Raised(event["stage"] or "import", event["type"], message, *touched)
+    files = tuple(event.get("files", ()))
+    return Raised(event["stage"] or "import", event["type"], message, files)
 
 
 def _status(run: ProviderRun, unavailable: bool) -> Status:

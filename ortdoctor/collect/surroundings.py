@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -56,11 +57,9 @@ def _python_files(inspection: Inspection, snapshot: Snapshot) -> Iterator[Factor
 
 def _likeliest(modules: list[tuple[str, Factor]], snapshot: Snapshot) -> list[Factor]:
     """A file matters only if its name is also that of some other module."""
-    import sys
-
     known = {*sys.stdlib_module_names, "numpy", "onnxruntime"}
     for run in snapshot.runs:
-        known.update(run.raised.imports if run.raised else ())
+        known.update(run.imports)
     modules.sort(key=lambda pair: pair[0] not in known)
     return [factor for _, factor in modules[:_MOST_MODULES]]
 

@@ -36,9 +36,6 @@ class Target(Protocol):
     def describe(self, deadline: Deadline) -> Snapshot:
         """A snapshot with the target's own facts: target, runtime, python or native, and gaps."""
 
-    def verify_contents(self, snapshot: Snapshot) -> Snapshot:
-        """Holds ORT's files against their checksums, where it has any. Slow, so a last resort."""
-
     def link(self, snapshot: Snapshot, change: Change) -> tuple[Closure, ...] | None:
         """The predicted loads of the program, ORT and each provider, or None with no model."""
 

@@ -27,7 +27,7 @@ def factors_of(snapshot: Snapshot, provider: str) -> list[Factor]:
     around, request = snapshot.surroundings, snapshot.request
     if around is None:
         return []
-    found = list(around.files)
+    found = [*around.files, *(snapshot.ownership.unowned if snapshot.ownership else ())]
     lists = [name for name in _LISTS if entries_of(snapshot, name)]
     for name in lists:
         found += (Factor("entry", entry, name) for entry in entries_of(snapshot, name))

@@ -168,6 +168,6 @@ def _stage(run: ProviderRun) -> Stage | None:
 
 def _got_further(run: ProviderRun, failed: ProviderRun) -> bool:
     now, before = _STAGES.index(_stage(run)), _STAGES.index(_stage(failed))
-    if now != before or not (run.raised and failed.raised):
+    if now != before or _stage(run) != "import":
         return now > before
-    return len(run.raised.imports) > len(failed.raised.imports)
+    return len(run.imports) > len(failed.imports)

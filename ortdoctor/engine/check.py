@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ortdoctor.collect.choose_target import open_target
@@ -13,6 +14,7 @@ from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.target import CPU
 from ortdoctor.support.deadline import Deadline
 from ortdoctor.support.pool import Pool
+from ortdoctor.system.limits import room_for_ourselves
 
 if TYPE_CHECKING:
     from ortdoctor.facts.snapshot.program import ProgramFacts
@@ -29,9 +31,11 @@ def take_snapshot(
     """`program` is what was seen of the user's own program, which the searches then read too."""
     deadline = Deadline(settings.deadline)
     with (
+        room_for_ourselves() as limits,
         contextlib.closing(open_target(settings)) as target,
         Pool(MOST_PROBES_AT_ONCE) as pool,
     ):
+        settings = replace(settings, limits={**limits, **settings.limits})
         try:
             inspection = Inspection(
                 settings, target, deadline, progress, is_after_hang=_was_stuck(program)

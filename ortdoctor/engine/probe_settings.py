@@ -65,6 +65,8 @@ def probe_settings(
             )
             request = replace(request, preload=tuple(dict.fromkeys((*done, *python.preload))))
         wanted = replace(settings, target=target, environment=environment, request=request)
+        if program.exit_code and process.pid in seen:
+            wanted = replace(wanted, limits=seen[process.pid].limits or {})
         return _with_model(wanted, suspect_session(program, process))
     return None
 

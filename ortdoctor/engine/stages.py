@@ -8,7 +8,6 @@ from dataclasses import replace
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.observe import PendingRun, describe, guarded, observe
 from ortdoctor.diagnose.registry import all_rules
-from ortdoctor.diagnose.weighing import apply_rules
 from ortdoctor.engine.trials import run_trials
 from ortdoctor.facts.snapshot.program import ProgramFacts
 from ortdoctor.facts.snapshot.root import AnotherModel, Snapshot
@@ -18,6 +17,8 @@ def inspect(
     inspection: Inspection, cpu: PendingRun, pool: Executor, program: ProgramFacts | None
 ) -> Snapshot:
     snapshot = replace(describe(inspection, cpu), program=program)
+    if memory_limit := inspection.settings.limits.get("RLIMIT_AS"):
+        snapshot = replace(snapshot, target=replace(snapshot.target, memory_limit=memory_limit))
     if inspection.settings.model:
         inspection.progress("reading the model")
         snapshot = guarded("the model", snapshot, lambda s: _with_model(inspection, s))
@@ -25,19 +26,15 @@ def inspect(
         inspection, settings=replace(inspection.settings, request=snapshot.request)
     )
     snapshot = observe(inspection, snapshot, cpu, pool, while_waiting=all_rules)
-    failed = any(run.failed and run.provider in snapshot.required for run in snapshot.runs)
-    if failed and _is_unconfirmed(snapshot):
-        inspection.progress("verifying checksums")
-        snapshot = guarded("checksums", snapshot, inspection.target.verify_contents)
     if snapshot.model:
         from ortdoctor.collect.model.observe import observe_model
         from ortdoctor.engine.conclude_model import conclude_model
 
         snapshot = guarded("the model", snapshot, lambda s: observe_model(inspection, s))
     if _has_failed(snapshot):
-        from ortdoctor.collect.surroundings import with_surroundings
+        from ortdoctor.engine.investigate import investigate, without_culprits_values
 
-        snapshot = guarded("the surroundings", snapshot, lambda s: with_surroundings(inspection, s))
+        snapshot = investigate(inspection, snapshot)
     if snapshot.request.trials and snapshot.runs:
         snapshot = guarded("the fixes", snapshot, lambda s: run_trials(inspection, s, pool))
     if snapshot.model:
@@ -48,6 +45,8 @@ def inspect(
         snapshot = check_more_models(inspection, snapshot, pool)
     if snapshot.python and _may_need_a_fix(snapshot):
         snapshot = guarded("what other packages pin", snapshot, lambda s: _with_pins(inspection, s))
+    if snapshot.surroundings and snapshot.trials:
+        snapshot = guarded("secrets", snapshot, lambda s: without_culprits_values(inspection, s))
     for gap in sorted(inspection.lost, key=repr):  # they came from several threads
         snapshot = snapshot.with_gap(gap)
     return snapshot
@@ -78,16 +77,6 @@ def _has_failed(snapshot: Snapshot) -> bool:
     if snapshot.model:
         runs += (run.outcome for run in snapshot.model.runs)
     program = snapshot.program
-    if program and (program.exit_code or program.stopped_by_deadline):
+    if program and (program.exit_code or program.stopped_by_deadline or program.errors):
         return True
     return any(run.failed and run.provider in snapshot.required for run in runs)
-
-
-def _is_unconfirmed(snapshot: Snapshot) -> bool:
-    """Whether a required provider ended in a way that damaged files could explain."""
-    return any(
-        failure.source == "probe"
-        and failure.provider in (None, *snapshot.required)
-        and failure.ending != "fallback"
-        for failure in apply_rules(snapshot).unconfirmed
-    )

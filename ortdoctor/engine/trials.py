@@ -89,4 +89,9 @@ def _run_trial(inspection: Inspection, snapshot: Snapshot, experiment: Experimen
         gpu = with_gpu(own, scene, change).gpu
         if own.lost:  # a fault that only that probe shows would seem to be cured
             run = replace(run, status="not-checked", stage=None, why_not=own.lost[0].why)
-    return Trial(provider, change, scene.environment, scene.closures, run, gpu)
+    ownership = None
+    if run.failed:  # The change may have uncovered a damaged file.
+        from ortdoctor.engine.investigate import with_touched_files
+
+        ownership = with_touched_files(inspection, replace(scene, model=None)).ownership
+    return Trial(provider, change, scene.environment, scene.closures, run, gpu, ownership=ownership)

@@ -93,6 +93,7 @@ def watch(
         snapshot = _unprobed(settings, program, own_failure(error))
     unadvised = (replace(g, why=g.why.removesuffix(f"; {TRY_RUN}")) for g in snapshot.gaps)
     gaps = (*unadvised, *observed.gaps, *watcher_gaps(program, observed, notes))
+    program = snapshot.program or program
     snapshot = fit_to_store(replace(snapshot, program=program, gaps=gaps))
     return _with_doubts(_program_wins(snapshot))
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from ortdoctor.facts.snapshot.surroundings import ResourceLimit
 
@@ -60,3 +60,29 @@ def _number(limit: int) -> int | None:
 
 def _is_below(one: int | None, other: int | None) -> bool:
     return one is not None and (other is None or one < other)
+
+
+def limits_of(pid: int) -> dict[str, int | None]:
+    """Those of another process that differ from ours."""
+    found: dict[str, int | None] = {}
+    if sys.platform == "linux":
+        import resource
+
+        for name in _USUAL:
+            with suppress(OSError):
+                theirs = resource.prlimit(pid, getattr(resource, name))[0]
+                if theirs != resource.getrlimit(getattr(resource, name))[0]:
+                    found[name] = _number(theirs)
+    return found
+
+
+@contextmanager
+def room_for_ourselves() -> Iterator[dict[str, int | None]]:
+    """Lifts the soft limits that could stop the doctor, and gives them for its probes to have."""
+    tight = [each for each in unusual_limits({}) if each.can_lift]
+    before = {each.name: each.value for each in tight}
+    set_limits({each.name: each.usual for each in tight})
+    try:
+        yield before
+    finally:
+        set_limits(before)

@@ -96,7 +96,7 @@ def _start(
 
 def _read(provider: str, child: ChildRun, kept: int) -> ModelRun:
     small = replace(child, stdout=child.stdout[-kept:], stderr=child.stderr[-kept:], trace=None)
-    outcome = replace(read_run(provider, small), runtime=None)
+    outcome = replace(read_run(provider, small), runtime=None, imports=())
     facts = {key: value for event in child.events_named("facts") for key, value in event.items()}
     run = decode(ModelRun, {**facts, "outcome": encode(outcome)})
     if outcome.status == "not-checked" or not child.events_named("ready"):

@@ -80,9 +80,6 @@ class NativeTarget:
             gaps=(*self._subject.gaps, *self._launcher_gaps, *self._gaps(begun), *_doubt(shared)),
         )
 
-    def verify_contents(self, snapshot: Snapshot) -> Snapshot:
-        return snapshot
-
     def link(self, snapshot: Snapshot, change: Change) -> tuple[Closure, ...] | None:
         begun, runtime = self._start(change)
         if self._subject.entry is None or self._is_misfit:

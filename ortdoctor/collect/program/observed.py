@@ -62,6 +62,7 @@ class SeenProcess:
     pid: int
     executable: str | None = None
     environment: Mapping[str, str] | None = None  # all of it, for the probes; never stored
+    limits: Mapping[str, int | None] | None = None  # at its start, where they were not ours
     libraries: dict[str, None] | None = None  # an ordered set of paths
     unloaded: tuple[str, ...] = ()
     forked: bool = False  # it is a copy of its parent, and has executed no program of its own

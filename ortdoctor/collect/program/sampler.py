@@ -14,6 +14,7 @@ from contextlib import suppress
 
 from ortdoctor.collect.program.observed import ORT_FILE, SeenProcess, anchored, is_python
 from ortdoctor.collect.program.watcher_folder import HELD_DESCRIPTORS, is_notes_file
+from ortdoctor.system.limits import limits_of
 from ortdoctor.system.linux.process import procfs
 
 MOST_PROCESSES = 500
@@ -112,6 +113,7 @@ def _identify(process: SeenProcess, thread: int, new_program: bool) -> None:
         link = os.path.abspath(os.path.join(folder, found or real))
         process.executable = link if os.path.realpath(link) == real and is_python(real) else real
         process.environment = anchored(environment, folder)
+        process.limits = limits_of(process.pid)
         # A program may do its work with ORT, and then execute another.
         used = () if process.forked else filter(ORT_FILE.search, process.libraries or ())
         process.forked, process.libraries = forked, dict.fromkeys(used)

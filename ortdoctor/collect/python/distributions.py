@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from ortdoctor.collect.host import read_text
@@ -46,6 +46,15 @@ def installed_in(files: Files, search_path: Iterable[str]) -> Iterator[Installed
             yield min(same, key=lambda each: _misfit(files, each)) if len(same) > 1 else same[0]
 
 
+def all_installed_in(files: Files, search_path: Iterable[str]) -> Iterator[Installed]:
+    """Less those that an earlier folder hides."""
+    locations: dict[str, str] = {}
+    for location in search_path:
+        for release, entry in _metadata_in(files, location):
+            if locations.setdefault(release.name, location) == location:
+                yield _described(files, location, release, entry)
+
+
 def releases_in(files: Files, search_path: Iterable[str]) -> Iterator[Release]:
     """All of them, from the names of folders alone, less those that an earlier folder hides."""
     hidden: set[str] = set()
@@ -64,30 +73,34 @@ def _metadata_in(files: Files, location: str) -> Iterator[tuple[Release, str]]:
 def _described_in(files: Files, location: str) -> Iterator[Installed]:
     for release, entry in _metadata_in(files, location):
         if _BEARS_ON_ORT.fullmatch(release.name):
-            metadata = os.path.join(location, entry)
-            installer = read_text(files, os.path.join(metadata, "INSTALLER"), 100).strip()
-            distribution = Distribution(release.name, release.version, location, installer or None)
-            yield Installed(distribution, metadata)
+            yield _described(files, location, release, entry)
+
+
+def _described(files: Files, location: str, release: Release, entry: str) -> Installed:
+    metadata = os.path.join(location, entry)
+    installer = read_text(files, os.path.join(metadata, "INSTALLER"), 100).strip()
+    distribution = Distribution(release.name, release.version, location, installer or None)
+    return Installed(distribution, metadata)
 
 
 def _misfit(files: Files, installed: Installed) -> float:
     """The share of its recorded files that are not on disk at their size."""
-    sized = [entry for entry in _record(files, installed) if entry.size is not None]
+    sized = [entry for entry in recorded_files(files, installed) if entry.size is not None]
     wrong = sum(files.size(entry.path) != entry.size for entry in sized)
     return wrong / len(sized) if sized else 1
 
 
-def as_ort(files: Files, installed: Installed, read_contents: bool) -> OrtDistribution | None:
-    """None unless it claims the onnxruntime folder. Contents are slow to read; sizes are not."""
+def as_ort(files: Files, installed: Installed) -> OrtDistribution | None:
+    """None unless it claims the onnxruntime folder. Only sizes are compared, which is quick."""
     distribution = installed.distribution
     if not distribution.name.startswith(("onnxruntime", "ort-")):
         return None
-    record = list(_record(files, installed, "onnxruntime/"))
+    record = list(recorded_files(files, installed, "onnxruntime/"))
     if not record:  # Debian's build, for one, keeps no RECORD
         return OrtDistribution(distribution) if distribution.name == "onnxruntime" else None
     # conda rewrites binaries after their RECORD is made.
     compare = distribution.installer != "conda"
-    checked = (_fault(files, entry, compare, read_contents) for entry in record)
+    checked = (fault_of(files, entry, compare=compare) for entry in record)
     faults = sorted(filter(None, checked), key=lambda fault: "capi" not in fault.path)
     extensions = {entry.path for entry in record if is_extension(os.path.basename(entry.path))}
     wheel = read_text(files, os.path.join(installed.metadata, "WHEEL"))
@@ -104,8 +117,13 @@ def is_extension(name: str) -> bool:
     return name.startswith("onnxruntime_pybind11_state") and name.endswith((".so", ".pyd"))
 
 
-def _record(files: Files, installed: Installed, folder: str = "") -> Iterator[Recorded]:
+def recorded_files(
+    files: Files, installed: Installed, folder: str = "", tops: Collection[str] | None = None
+) -> Iterator[Recorded]:
+    """With `tops`, none unless one of its top folders or modules is among them."""
     text = read_text(files, os.path.join(installed.metadata, "RECORD"), 8 << 20)
+    if tops is not None and set(re.findall(r"^\w+", text, re.MULTILINE)).isdisjoint(tops):
+        return
     lines = (line for line in text.replace("\0", "").splitlines() if len(line) < 4096)
     for row in csv.reader(lines, quoting=csv.QUOTE_NONE):
         if len(row) == 3 and row[0].startswith(folder) and not row[0].endswith(".pyc"):
@@ -113,9 +131,13 @@ def _record(files: Files, installed: Installed, folder: str = "") -> Iterator[Re
             yield Recorded(path, row[1], int(row[2]) if row[2].isdecimal() else None)
 
 
-def _fault(files: Files, entry: Recorded, compare: bool, read_contents: bool) -> FileFault | None:
+def fault_of(
+    files: Files, entry: Recorded, *, compare: bool = True, read_contents: bool = False
+) -> FileFault | None:
     size = files.size(entry.path)
     if size is None:
+        if files.is_dir(entry.path) and not entry.digest:
+            return None  # conda lists folders, and links to them
         if entry.path.endswith(".py") and files.is_file(entry.path + "c"):
             return None  # slim images keep only the bytecode, which imports as well
         return (
@@ -125,6 +147,8 @@ def _fault(files: Files, entry: Recorded, compare: bool, read_contents: bool) ->
         if _was_signed_later(files, entry, size):
             return None
         return FileFault(entry.path, "size", entry.size, size)
+    if read_contents and files.read_bytes(entry.path, 1) is None:
+        return FileFault(entry.path, "unreadable", entry.size, size)
     if compare and read_contents and _differs(files, entry):
         return FileFault(entry.path, "content", entry.size, size)
     return None

@@ -23,11 +23,9 @@ from ortdoctor.system.files import Files
 Source = Literal["working folder", "PYTHONPATH", "site-packages", "other"]
 
 
-def python_facts(
-    files: Files, layout: Layout, environment: Mapping[str, str], read_contents: bool = False
-) -> PythonFacts:
+def python_facts(files: Files, layout: Layout, environment: Mapping[str, str]) -> PythonFacts:
     installed = list(installed_in(files, layout.search_path))
-    claims = list(filter(None, (as_ort(files, each, read_contents) for each in installed)))
+    claims = list(filter(None, (as_ort(files, each) for each in installed)))
     ort = tuple(_unless_overwritten(claim, claims) for claim in claims)
     if len(ort) > 1:
         ort = tuple(replace(each, required_by=dependants(files, each.distribution)) for each in ort)

@@ -5,7 +5,6 @@ The first probe starts from `launch`, so all that the other methods need is impo
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ortdoctor.collect import host, variables
@@ -49,12 +48,6 @@ class PythonTarget:
             why = "this Python is for another system; --static only reads it"
             return snapshot.with_gap(Gap("that ORT runs", why, required=True))
         return snapshot
-
-    def verify_contents(self, snapshot: Snapshot) -> Snapshot:
-        from ortdoctor.collect.python.read_environment import python_facts
-
-        python = python_facts(self.files, self._layout, self.environment, read_contents=True)
-        return replace(snapshot, python=python)
 
     def link(self, snapshot: Snapshot, change: Change) -> tuple[Closure, ...] | None:
         from ortdoctor.collect.python.closures import link_python

@@ -24,7 +24,7 @@ class Release:
 @record
 class FileFault:
     path: str
-    problem: Literal["missing", "size", "content"]
+    problem: Literal["missing", "size", "content", "unreadable"]
     expected_size: int | None = None
     size: int | None = None
 

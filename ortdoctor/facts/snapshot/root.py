@@ -10,6 +10,7 @@ from ortdoctor.facts.snapshot.gpu import GpuFacts
 from ortdoctor.facts.snapshot.linking import Closure, LibraryCopy
 from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
 from ortdoctor.facts.snapshot.native import NativeFacts
+from ortdoctor.facts.snapshot.ownership import Ownership
 from ortdoctor.facts.snapshot.program import ProgramFacts
 from ortdoctor.facts.snapshot.python import PythonFacts
 from ortdoctor.facts.snapshot.runs import ProviderRun
@@ -33,6 +34,7 @@ class Trial:
     run: ProviderRun | None = None
     gpu: GpuFacts | None = None
     model_run: ModelRun | None = None
+    ownership: Ownership | None = None
 
 
 @record
@@ -65,6 +67,7 @@ class Snapshot:
     gaps: tuple[Gap, ...] = ()
     more_models: tuple[AnotherModel, ...] = ()
     surroundings: Surroundings | None = None
+    ownership: Ownership | None = None
 
     def model_views(self) -> list[Snapshot]:
         """For each model after the first, the snapshot that a check of it alone would give."""
@@ -90,6 +93,7 @@ class Snapshot:
             closures=trial.closures,
             runs=(trial.run,) if trial.run else (),
             gpu=trial.gpu,
+            ownership=trial.ownership,
             model=None,
             more_models=(),
             program=None,

@@ -18,7 +18,6 @@ class Raised:
     stage: Stage
     type: str
     message: str
-    imports: tuple[str, ...] = ()  # the modules that had been asked for by then, in order
     files: tuple[str, ...] = ()  # those of its traceback, the innermost first
 
 
@@ -53,6 +52,7 @@ class ProviderRun:
     unfinished_canary: str | None = None  # the one under way when it failed
     raised: Raised | None = None
     why_not: str | None = None  # set where a fault of our own left it not checked
+    imports: tuple[str, ...] = ()  # if it failed, the modules that it asked for, in order
 
     @property
     def failed(self) -> bool:

@@ -24,6 +24,7 @@ from ortdoctor.facts.queries import is_for_another_system
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.linking import Binary, Closure, Link
+from ortdoctor.facts.snapshot.ownership import TouchedFault
 from ortdoctor.facts.snapshot.python import Distribution, FileFault, OrtDistribution
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name, folder_of
@@ -38,10 +39,10 @@ FILES_DAMAGED = Code(
     one of two overlapping ORT packages is uninstalled. A full disk, an interrupted copy and a
     symbolic link that was saved as a text file do the same kind of harm.
 
-    ORT's own files are held against the RECORD of their package: by size always, and by checksum
-    when nothing else explains a failure. A plain install does not mend them, since the installer
-    believes that the package is there. Files that were stripped or pruned on purpose give only a
-    warning, while ORT works.
+    ORT's own files are always held against the sizes in their package's RECORD. After a failure,
+    each file that it touched is held against its checksum, whichever package owns it. A plain
+    install does not mend them, since the installer believes that the package is there. Files that
+    were stripped or pruned on purpose give only a warning, while ORT works.
     """,
     at_fault="image",
 )
@@ -66,6 +67,10 @@ def package_files_damaged(snapshot: Snapshot) -> Iterator[Finding]:
     ort = next((each for each in rivals if each.owns_extension), rivals[0] if rivals else None)
     if ort is None or not ort.faults or (len(rivals) > 1 and not ort.owns_extension):
         return
+    if len(rivals) == 1 and any(
+        each.owner and each.owner.name == ort.distribution.name for each in _touched(snapshot)
+    ):
+        return  # The failure itself has led to those that matter.
     groups: dict[str | None, list[FileFault]] = {}
     for fault in ort.faults:
         groups.setdefault(_provider_of(snapshot, fault.path), []).append(fault)
@@ -86,7 +91,7 @@ def package_files_damaged(snapshot: Snapshot) -> Iterator[Finding]:
                 *(_describe(ort, fault) for fault in faults[:_SHOWN]),
                 *(how_it_ends(run) or quoted(run, "Error") if fatal else ()),
             ],
-            fixes=[_reinstall(snapshot, ort)],
+            fixes=[reinstall_fix(snapshot, ort.distribution)],
         )
 
 
@@ -94,6 +99,7 @@ def package_files_damaged(snapshot: Snapshot) -> Iterator[Finding]:
 def library_damaged(snapshot: Snapshot) -> Iterator[Finding]:
     """Any other library that a loader would pick and could not use."""
     recorded = {fault.path for ort in owners(snapshot) for fault in ort.faults or ()}
+    recorded |= {each.fault.path for each in _touched(snapshot) if each.owner}
     for closure in closures_that_matter(snapshot):
         chosen: dict[str, Link] = {}
         for link in closure.links:
@@ -140,6 +146,10 @@ def is_forbidden(binary: Binary | None) -> bool:
     return binary is not None and "denied" in (binary.unreadable or "").lower()
 
 
+def _touched(snapshot: Snapshot) -> tuple[TouchedFault, ...]:
+    return snapshot.ownership.faults if snapshot.ownership else ()
+
+
 def _provider_of(snapshot: Snapshot, path: str) -> str | None:
     """The one provider that needs this file, if ORT as a whole does not."""
     own = providers.of_library(base_name(path))
@@ -161,6 +171,8 @@ def _is_fatal(snapshot: Snapshot, provider: str | None, faults: list[FileFault])
     run = run_for(snapshot, provider)
     if (run and not run.failed) or (provider is None and cpu_works(snapshot)):
         return False
+    if run and run.imports and snapshot.ownership and len(owners(snapshot)) == 1 and not provider:
+        return False  # The failing import touched none of them.
     binaries = {path: b for c in snapshot.closures or () for path, b in c.binaries.items()}
     if snapshot.runtime and snapshot.runtime.headers:
         binaries[snapshot.runtime.binary] = snapshot.runtime.headers
@@ -186,10 +198,12 @@ def _describe(ort: OrtDistribution, fault: FileFault) -> str:
     return f"{path} {'is missing' if fault.problem == 'missing' else 'has the wrong checksum'}"
 
 
-def _reinstall(snapshot: Snapshot, ort: OrtDistribution) -> Fix:
-    pinned = [f"{ort.distribution.name}=={ort.distribution.version}"]
-    conda = pinned if ort.distribution.installer == "conda" else []
-    return install_fix(snapshot, "install it again", pinned, conda=conda, reinstall=True)
+def reinstall_fix(
+    snapshot: Snapshot, package: Distribution, summary: str = "install it again"
+) -> Fix:
+    pinned = [f"{package.name}=={package.version}"]
+    conda = pinned if package.installer == "conda" else []
+    return install_fix(snapshot, summary, pinned, conda=conda, reinstall=True)
 
 
 def _replacements(snapshot: Snapshot, link: Link, binary: Binary) -> Iterator[Fix]:
@@ -223,6 +237,6 @@ def _from_its_package(snapshot: Snapshot, path: str) -> Fix | None:
         return None
     for ort in owners(snapshot):
         if ort.distribution == package:
-            return _reinstall(snapshot, ort)
+            return reinstall_fix(snapshot, package)
     pinned = [f"{package.name}=={package.version}"]
     return install_fix(snapshot, f"install {package.name} again", pinned, reinstall=True)

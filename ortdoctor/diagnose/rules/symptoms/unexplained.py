@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer
-from ortdoctor.diagnose.rules.common.phrases import crash_stack, uncaught_exception
+from ortdoctor.diagnose.rules.common.phrases import crash_stack, limit_text, uncaught_exception
 from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.common.shell import variable_fix
 from ortdoctor.diagnose.rules.common.waits import hang_evidence, hang_text
@@ -105,14 +105,25 @@ def probe_finding(snapshot: Snapshot, run: ProviderRun, provider: str | None) ->
         what = run.raised.type if run.raised else f"the process exits with {child.exit_code}"
         summary = f"{who}{what} {when}; no rule knows why"
         evidence = quoted(run, most=3)
+    limits = _limits_that_may_matter(snapshot, code)
+    evidence += (f"no trial could lift {limit_text(snapshot, name)[0]}" for name in limits)
     return code.finding(
         summary,
         confidence="observed",
-        about=cured_by(snapshot, run.provider, fixes),
+        about=[*cured_by(snapshot, run.provider, fixes), *limits],
         provider=provider,
         evidence=evidence,
         fixes=fixes,
     )
+
+
+def _limits_that_may_matter(snapshot: Snapshot, code: Code) -> list[str]:
+    """Hard limits, which only whoever set them can lift."""
+    limits = snapshot.surroundings.limits if snapshot.surroundings else ()
+    names = [each.name for each in limits if not each.can_lift]
+    if code is OUT_OF_MEMORY:
+        return [name for name in names if name in ("RLIMIT_AS", "RLIMIT_DATA")]
+    return names
 
 
 def _without_preloads(snapshot: Snapshot) -> Iterator[Fix]:
