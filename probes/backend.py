@@ -15,6 +15,7 @@ class Tensor(NamedTuple):
     element_type: int
     shape: tuple[int, ...]
     data: bytes | list[str]  # little-endian elements, or the strings
+    in_place: Any = None  # a ctypes array with the same bytes, which ORT is to use where it lies
 
 
 class SessionSpec(NamedTuple):

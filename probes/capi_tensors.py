@@ -18,11 +18,30 @@ _BITS = {
 
 def new_value(api: Api, tensor: Tensor) -> c_void_p:
     """An OrtValue to be filled, which the caller releases."""
-    allocator = api.get("GetAllocatorWithDefaultOptions")
     shape = (c_int64 * len(tensor.shape))(*tensor.shape)
+    if tensor.in_place:
+        return _value_over(api, tensor, shape)
+    allocator = api.get("GetAllocatorWithDefaultOptions")
     value: c_void_p = api.get(
         "CreateTensorAsOrtValue", allocator, shape, c_size_t(len(shape)), tensor.element_type
     )
+    return value
+
+
+def _value_over(api: Api, tensor: Tensor, shape: ctypes.Array[c_int64]) -> c_void_p:
+    where = api.get("CreateCpuMemoryInfo", 0, 0)  # no arena, and the default kind of memory
+    data = tensor.in_place, c_size_t(len(tensor.in_place))
+    try:
+        value: c_void_p = api.get(
+            "CreateTensorWithDataAsOrtValue",
+            where,
+            *data,
+            shape,
+            c_size_t(len(shape)),
+            tensor.element_type,
+        )
+    finally:
+        api.release("MemoryInfo", where)
     return value
 
 
@@ -33,7 +52,7 @@ def fill(api: Api, value: c_void_p, tensor: Tensor) -> None:
     size = _size(tensor.element_type, tensor.shape)
     if len(tensor.data) != size:
         raise ValueError(f"a tensor of shape {tensor.shape} has {len(tensor.data)} bytes")
-    if size:
+    if size and not tensor.in_place:
         ctypes.memmove(api.get("GetTensorMutableData", value), tensor.data, size)
 
 

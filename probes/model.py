@@ -11,7 +11,8 @@ from . import npz
 from .backend import CPU, OPTIMIZE_NOTHING, Backend, SessionSpec, Tensor
 from .canaries import canaries
 from .events import emit, stage
-from .model_cut import Graph
+from .model_cut import Graph, nodes_named
+from .model_steps import run_steps
 from .own_errors import from_target, is_own
 from .placement import optimizers, placement
 from .provider import prepare
@@ -30,6 +31,10 @@ def main(request: Mapping[str, Any]) -> None:
     if request["list_optimizers"]:
         canary = canaries(backend.describe()["version"])[0]
         emit("facts", optimizers=optimizers(backend, canary.model, spec))
+    if request["stepwise"]:
+        spec = _with_external_data(backend, spec, request["external_folder"])
+        run_steps(backend, spec, Graph(request["altered"] or request["model"]), feeds)
+        return
     model: bytes | str = request["model"]
     watched: list[str] = []
     if request["altered"] or request["cut"]:
@@ -39,11 +44,16 @@ def main(request: Mapping[str, Any]) -> None:
 
     emit("ready")  # only from here on is a failure the model's
     stage("session")
-    session = backend.open(model, spec)
     outputs: Outputs = {}
-    if request["run"]:
-        stage("run")
-        outputs = session.run(feeds)
+    try:
+        session = backend.open(model, spec)
+        if request["run"]:
+            stage("run")
+            outputs = session.run(feeds)
+    except Exception as error:
+        if request["find_named"]:
+            emit("facts", named_nodes=nodes_named(request["model"], str(error)))
+        raise
     registered = session.providers()
     del session
     if watched:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from . import onnx_file as onnx
@@ -15,6 +16,7 @@ _NOT_TENSORS = (
     "SequenceConstruct", "SequenceEmpty", "SequenceInsert", "SequenceErase", "SequenceMap",
     "SplitToSequence", "Optional",
 )  # fmt: skip
+_MOST_NAMED = 3
 _LARGE_NODE = 1024  # bytes; tree ensembles and the like keep their weights in attributes
 _FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer had to be an input too
 
@@ -89,12 +91,19 @@ class Graph:
             feeds[name] = tensor
             own = self._inputs.get(name)
             graph += field(onnx.INPUTS, own.copied(1, 2) if own else onnx.value_info(name, tensor))
-        version = max(self._model.integer(onnx.IR_VERSION) or 0, _FIRST_IR_WITH_CONSTANTS)
-        model = field(onnx.IR_VERSION, version) + field(onnx.GRAPH, graph + self._body(nodes, ()))
-        model += self._model.copied(onnx.OPSETS) + self._functions_for(nodes)
-        model = onnx.without_metadata(Message(memoryview(model)))
+        model = onnx.without_metadata(Message(memoryview(self._around(graph, nodes))))
         bodies = [n for f in self._called(nodes) for n in onnx.nodes_of(f, onnx.FUNCTION_NODES)]
         return Part(model, feeds, len(nodes), [*left, *_embedded_weights([*nodes, *bodies])])
+
+    def fed(self, nodes: Sequence[Node], given: Mapping[str, Tensor]) -> bytes:
+        """These nodes as a model that takes all that they read as inputs, constants too."""
+        inputs = (field(onnx.INPUTS, onnx.value_info(*pair)) for pair in given.items())
+        return self._around(field(onnx.NAME, "step") + b"".join(inputs), nodes)
+
+    def _around(self, graph: bytes, nodes: Sequence[Node]) -> bytes:
+        version = max(self._model.integer(onnx.IR_VERSION) or 0, _FIRST_IR_WITH_CONSTANTS)
+        model = field(onnx.IR_VERSION, version) + field(onnx.GRAPH, graph + self._body(nodes, ()))
+        return model + self._model.copied(onnx.OPSETS) + self._functions_for(nodes)
 
     def watched(self, index: int) -> list[str]:
         """A node's inputs, and in addition the tensors that make up a sequence among them."""
@@ -151,6 +160,20 @@ class Graph:
 
     def _functions_for(self, nodes: Iterable[Node]) -> bytes:
         return b"".join(field(onnx.FUNCTIONS, each.data) for each in self._called(nodes))
+
+
+def nodes_named(path: str, message: str) -> list[int]:
+    """The nodes that an error names, or that first use or make a value which it names."""
+    words = set(re.findall(r"""'([^']+)'""", message)) | set(re.split(r"""[\s'"(),]+""", message))
+    words.discard("")
+    try:
+        nodes = onnx.nodes_of(Message(onnx.mapped(path)).message(onnx.GRAPH))
+    except (ValueError, OSError, MemoryError):  # it is only a hint
+        return []
+    found = [index for index, node in enumerate(nodes) if node.name in words]
+    found += [index for index, node in enumerate(nodes) if words.intersection(node.inputs)][:1]
+    found += [index for index, node in enumerate(nodes) if words.intersection(node.outputs)][:1]
+    return list(dict.fromkeys(found))[:_MOST_NAMED]
 
 
 def _is_weight(element_type: int, shape: Sequence[int]) -> bool:

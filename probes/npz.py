@@ -44,7 +44,7 @@ def load(path: str) -> dict[str, Tensor]:
 
 def save(path: str, tensors: Mapping[str, Tensor]) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, (element_type, shape, data) in tensors.items():
+        for name, (element_type, shape, data, _) in tensors.items():
             dtype = f"<{TYPES[element_type][0][0]}{width(element_type)}"
             if not isinstance(data, bytes):
                 length = max([1, *map(len, data)])

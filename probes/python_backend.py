@@ -157,6 +157,8 @@ def _to_array(tensor: Tensor) -> Any:
     numpy = importlib.import_module("numpy")
     if tensor.element_type == STRING:
         return numpy.array(tensor.data, dtype=object).reshape(tensor.shape)
+    if tensor.in_place:
+        return numpy.frombuffer(tensor.in_place, _DTYPES[tensor.element_type]).reshape(tensor.shape)
     return numpy.frombuffer(tensor.data, _DTYPES[tensor.element_type]).reshape(tensor.shape).copy()
 
 

@@ -11,6 +11,7 @@ from ortdoctor.facts.snapshot.process import ChildRun
 from ortdoctor.facts.snapshot.runs import CanaryResult, LoadedRuntime, ProviderRun, Raised, Status
 
 _LONGEST_MESSAGE = 4000
+_ENOUGH_CPU_SECONDS = 2.0
 
 
 def read_run(provider: str, child: ChildRun) -> ProviderRun:
@@ -41,6 +42,17 @@ def read_run(provider: str, child: ChildRun) -> ProviderRun:
     if run.raised:
         return replace(run, stage=run.raised.stage)
     return replace(run, stage="run" if canaries else "load")
+
+
+def unless_starved(run: ProviderRun) -> ProviderRun:
+    """The canaries need a second or two of a core. A probe that never got that has not hung."""
+    stacks = run.child.stacks
+    if run.status != "hang" or not (stacks and stacks.threads) or stacks.idle_seconds:
+        return run
+    if stacks.threads[0].state != "R" or stacks.threads[0].cpu_seconds >= _ENOUGH_CPU_SECONDS:
+        return run
+    why = "it was still at work when --timeout passed; give it longer"
+    return replace(run, status="not-checked", stage=None, why_not=why)
 
 
 def read_raised(child: ChildRun) -> Raised | None:

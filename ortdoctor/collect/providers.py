@@ -39,6 +39,6 @@ def run_provider(
         change = with_cache(change, inspection.target.environment)
     with inspection.nvidia_gpu if provider in NVIDIA_PROVIDERS else nullcontext():
         child = inspection.start("provider", request, change)
-    from ortdoctor.collect.provider_events import read_run
+    from ortdoctor.collect.provider_events import read_run, unless_starved
 
-    return read_run(provider, child) if child else None
+    return unless_starved(read_run(provider, child)) if child else None

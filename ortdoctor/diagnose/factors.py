@@ -81,9 +81,10 @@ def leaving_out(snapshot: Snapshot, factors: Collection[Factor]) -> Change:
             kept = [entry for entry in entries_of(snapshot, variable) if entry not in dropped]
             environment[variable] = separator.join(kept) or None
     limits = snapshot.surroundings.limits if snapshot.surroundings else ()
+    settings = {each.name: each.within for each in factors if each.kind == "setting"}
     return Change(
         environment=environment,
-        options=dict.fromkeys(names("option")),
+        options={**dict.fromkeys(names("option")), **settings},
         provider_options=dict.fromkeys(names("provider-option")),
         hidden_files=names(*FILE_KINDS),
         skipped_modules=names("import"),

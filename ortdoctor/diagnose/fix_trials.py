@@ -96,14 +96,23 @@ def _follow(lead: _Lead, snapshot: Snapshot, chain: Chain) -> list[_Lead]:
                 if other.severity != "warning"
             ]
     outcomes = {fix.tried for fix in fixes}
+    confidence = "proven" if outcomes & {"worked", "helped"} else finding.confidence
+    if confidence == "proven" and _rests_on_timeout(finding, chain):
+        confidence = "observed"
     chain.findings.append(
         replace(
             finding,
             fixes=tuple(sorted(fixes, key=lambda fix: _FIX_ORDER.index(fix.tried))),
-            confidence="proven" if outcomes & {"worked", "helped"} else finding.confidence,
+            confidence=confidence,
         )
     )
     return [] if "worked" in outcomes else uncovered
+
+
+def _rests_on_timeout(finding: Finding, chain: Chain) -> bool:
+    """A run that was ended might have finished a moment later, so it proves nothing."""
+    endings = {each.ending for each in chain.untouched.failures if each.id in finding.explains}
+    return "hang" in endings and endings <= {"hang", "killed", "exit"}
 
 
 def _judge(

@@ -10,6 +10,7 @@ from typing import get_args
 
 from ortdoctor.diagnose.factors import briefly, factors_of, leaving_out, supplies
 from ortdoctor.diagnose.reduction import Reducer, Result
+from ortdoctor.diagnose.rules.common.waits import is_idle
 from ortdoctor.diagnose.search import Experiment, Untried
 from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
 from ortdoctor.facts.snapshot.process import Stage
@@ -121,6 +122,8 @@ class _Trials:
     def confirm(self, culprits: Sequence[Factor], result: Result) -> bool:
         """Whether fresh runs fail with the culprits, and end as before without them."""
         is_unsteady = self._reproduction.failed.status in ("crash", "hang")
+        if is_idle(self._reproduction.failed.child.stacks):
+            is_unsteady = False  # It was seen to be stuck, and each repeat costs a wait.
         for attempt in range(_ROUNDS_FOR_UNSTEADY if is_unsteady else 1):
             control = briefly(self._reproduction.base, self._patience)
             cure = self.change(culprits)

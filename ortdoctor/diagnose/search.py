@@ -30,6 +30,7 @@ class Order(enum.IntEnum):
 
     FIXES = enum.auto()
     SURROUNDINGS = enum.auto()
+    SETTINGS = enum.auto()
     MODEL = enum.auto()
 
 

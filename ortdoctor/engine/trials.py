@@ -16,6 +16,7 @@ from ortdoctor.collect.observe import linked, with_gpu
 from ortdoctor.collect.providers import run_provider
 from ortdoctor.diagnose.registry import all_searches
 from ortdoctor.diagnose.rounds import cut_short, next_round
+from ortdoctor.diagnose.rules.common.waits import is_idle
 from ortdoctor.diagnose.rules.gpu.queries import has_nvidia_gpu
 from ortdoctor.diagnose.search import Experiment
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
@@ -23,6 +24,10 @@ from ortdoctor.facts.snapshot.root import Snapshot, Trial
 
 
 def run_trials(inspection: Inspection, snapshot: Snapshot, pool: Executor) -> Snapshot:
+    model_runs = snapshot.model.runs if snapshot.model else ()
+    runs = (*snapshot.runs, *(run.outcome for run in model_runs))
+    if any(is_idle(run.child.stacks) for run in runs):
+        inspection = replace(inspection, is_after_hang=True)
     if snapshot.model is None:
         return _loop(inspection, snapshot, pool, partial(_run_trial, inspection))
     from ortdoctor.collect.model.altered_copies import AlteredCopies

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS, driver_library
 from ortdoctor.facts.snapshot.linking import Binary, Closure, Link
-from ortdoctor.facts.snapshot.model import ModelRun
+from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
 from ortdoctor.facts.snapshot.process import Crash
 from ortdoctor.facts.snapshot.root import Snapshot
 
@@ -36,6 +36,13 @@ def has_failed(run: ModelRun) -> bool:
 
 def has_passed(run: ModelRun) -> bool:
     return run.outcome.status == "works"
+
+
+def can_be_stepped(model: ModelFacts) -> bool:
+    """A run of one node at a time holds the weights twice, and sends an event for each node."""
+    size = model.size + sum(each.needed for each in model.external)
+    is_small = size <= 1 << 30 and (model.node_count or 0) <= 10_000
+    return model.format == "onnx" and is_small and not model.unfed
 
 
 def nvidia_closures(snapshot: Snapshot) -> list[Closure]:

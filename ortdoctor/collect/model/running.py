@@ -68,6 +68,8 @@ def _request(
         "generate": [[feed.name, feed.element_type, feed.shape] for feed in feeds],
         "run": not model.unfed,
         "cut": encode(edit.cut),
+        "stepwise": edit.stepwise,
+        "find_named": model.format == "onnx" and not (edit.cut or edit.opened or edit.repair),
         "list_optimizers": edit.list_optimizers,
         "measure": change.model is None and provider != CPU,
         "compare": tolerance if has_reference else None,

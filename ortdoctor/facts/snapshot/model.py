@@ -81,6 +81,9 @@ class ModelRun:
     last_node: Node | None = None  # of a cut
     watched: tuple[NodeInput, ...] = ()
     weights_left: tuple[str, ...] = ()
+    named_nodes: tuple[int, ...] = ()  # those to which its error seems to point
+    step: int | None = None  # of a stepwise run: the node that it had come to, which is `last_node`
+    step_began: float = 0.0  # in seconds after the first
 
 
 @record

@@ -51,3 +51,4 @@ class ModelChange:
     repair: Repair | None = None
     list_optimizers: bool = False
     attempt: int = 0  # tells the repeats of one trial apart
+    stepwise: bool = False  # one node at a time, each with nothing in memory around its inputs

@@ -16,6 +16,7 @@ FactorKind = Literal[
     "import",  # a module that is imported before ORT
     "option",
     "provider-option",
+    "setting",  # a default of ORT's, which a trial does without by giving the value in `within`
 ]
 
 

@@ -14,7 +14,7 @@ from ortdoctor.output.redaction.redactor import Redactor
 
 _MOST_RETRIES = 20
 # The values that explain failures, and tell nothing of anyone's data.
-_TELLING = ("0", "1", "-1", str(-(2**31)), str(-(2**63)), "nan", "inf", "-inf")
+_TELLING = ("0", "1", "-1", str(-(2**31)), str(-(2**63)), str(2**63 - 1), "nan", "inf", "-inf")
 
 
 class Redacted(NamedTuple):

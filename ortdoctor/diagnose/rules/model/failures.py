@@ -10,6 +10,7 @@ from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.common.installer import newer_ort_fix
 from ortdoctor.diagnose.rules.common.phrases import crash_stack
 from ortdoctor.diagnose.rules.common.queries import said
+from ortdoctor.diagnose.rules.common.waits import hang_evidence, hang_text
 from ortdoctor.diagnose.rules.model.inconclusive import (
     custom_operator,
     may_be_inputs,
@@ -26,7 +27,9 @@ from ortdoctor.diagnose.rules.model.phrases import (
     value_text,
 )
 from ortdoctor.diagnose.rules.model.search import DISABLED, LEVEL, Blame, blames, is_malformed
+from ortdoctor.diagnose.rules.model.slowness import slow_finding
 from ortdoctor.diagnose.rules.model.trials import same_failure
+from ortdoctor.diagnose.rules.symptoms.default_settings import DEFAULT_SETTING_FAILS
 from ortdoctor.diagnose.rules.symptoms.option_failure import OPTION_CAUSES_FAILURE, options_text
 from ortdoctor.diagnose.rules.symptoms.suspicion import suspected_cause
 from ortdoctor.diagnose.rules.symptoms.unexplained import (
@@ -37,6 +40,7 @@ from ortdoctor.diagnose.rules.symptoms.unexplained import (
 )
 from ortdoctor.diagnose.signatures.models import NO_KERNEL
 from ortdoctor.diagnose.signatures.runtime import NO_MEMORY
+from ortdoctor.diagnose.sweep import caveats, settings_fix, settings_text, what_is_at_fault
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.queries import has_failed
@@ -93,6 +97,7 @@ MODEL_OPTIMIZER_FAILS = Code(
 )
 
 _INVALID = r"INVALID_GRAPH|[Ii]nvalid model|Type Error|(Type|Shape)InferenceError"
+_NULL_POINTERS = 1 << 20  # an address below this is a field of a null object
 _LEVEL_NAMES = {"none": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED"}
 _OWN_INPUTS = Fix("run it again with real inputs: --inputs FILE.npz, or other sizes: --dim NAME=N")
 
@@ -104,6 +109,8 @@ def model_fails(snapshot: Snapshot) -> Iterator[Finding]:
         assert model
         outcome = blame.run.outcome
         finding = _explained(snapshot, model, blame) or _unexplained(snapshot, model, blame)
+        if blame.settings:
+            finding = _with_settings(snapshot, blame, finding)
         evidence = list(finding.evidence)
         if blame.is_flaky:
             evidence.append("it fails only in some runs, so each pass was repeated")
@@ -121,6 +128,8 @@ def model_fails(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _explained(snapshot: Snapshot, model: ModelFacts, blame: Blame) -> Finding | None:
     outcome = blame.run.outcome
+    if blame.is_slow:
+        return slow_finding(model, blame)
     if blame.too_new:
         what, has, most = blame.too_new
         return MODEL_TOO_NEW.finding(
@@ -150,10 +159,31 @@ def _explained(snapshot: Snapshot, model: ModelFacts, blame: Blame) -> Finding |
         return _optimizers(snapshot, blame, blame.level)
     if blame.culprit:
         return _node(model, blame)
+    if blame.settings:
+        return DEFAULT_SETTING_FAILS.finding(
+            f"the model fails with {what_is_at_fault(blame.settings)}: {failure_text(outcome)}",
+            confidence="observed",
+            evidence=complaint(outcome),
+        )
     if outcome.stage == "session" and blame.unoptimized and said(outcome, _INVALID):
         summary = "ORT rejects the model as invalid"
         return MODEL_INVALID.finding(summary, confidence="observed", evidence=complaint(outcome))
     return None
+
+
+def _with_settings(snapshot: Snapshot, blame: Blame, finding: Finding) -> Finding:
+    settings = blame.settings
+    remarks = caveats(settings, blame.run.outcome.status == "crash") or [
+        f"the same model and inputs work with {settings_text(settings)}, "
+        f"so this is a bug of ORT {snapshot.ort_version}"
+    ]
+    fixes = (settings_fix(snapshot, settings, blame.with_settings), *finding.fixes)
+    return replace(
+        finding,
+        about=(*finding.about, *settings),
+        evidence=(*finding.evidence, *remarks),
+        fixes=(*fixes, Fix("try another release of ORT")),
+    )
 
 
 def _optimizers(snapshot: Snapshot, blame: Blame, lower: Change) -> Finding:
@@ -204,6 +234,11 @@ def _node(model: ModelFacts, blame: Blame) -> Finding:
         evidence += complaint(outcome)
         outcome = plain
 
+    if blame.alone and (blame.alone.fault_address or 0) > _NULL_POINTERS:
+        evidence.append("it reads or writes out of bounds, which may not crash in every run")
+    if outcome.status == "hang" and blame.steps:
+        evidence.append("it was still computing, and its inputs set no end to that")
+
     fixes = blame.repairs
     is_suspected = may_be_inputs(model, blame)
     if is_suspected:
@@ -213,10 +248,12 @@ def _node(model: ModelFacts, blame: Blame) -> Finding:
         fixes = [Fix("have your program register its library: register_custom_ops_library()")]
     elif not fixes and said(plain, NO_KERNEL.pattern):
         fixes = [Fix("export the model with other types or operators here, or try a newer ORT")]
+    if blame.steps and culprit.node.operator == "Loop":
+        fixes = [Fix("give the loop a count, or see why its condition stays true"), *fixes]
     is_invalid = plain.stage == "session" and re.search(_INVALID, plain.said)
     return (MODEL_INVALID if is_invalid else MODEL_NODE_FAILS).finding(
         f"the model fails at {node_text(culprit.node)}: {failure_text(outcome)}",
-        confidence="suspected" if is_suspected or blame.is_flaky else "observed",
+        confidence="suspected" if is_suspected or blame.is_flaky or blame.steps else "observed",
         evidence=evidence,
         fixes=fixes,
     )
@@ -227,14 +264,14 @@ def _unexplained(snapshot: Snapshot, model: ModelFacts, blame: Blame) -> Finding
     code = UNEXPLAINED_CRASH if child.crash else UNEXPLAINED_ERROR
     summary = f"the model fails with {failure_text(outcome)}"
     evidence = [
-        *crash_stack(child.crash.frames if child.crash else child.hung_at),
+        *(crash_stack(child.crash.frames) if child.crash else hang_evidence(snapshot, child)),
         *complaint(outcome),
     ]
     if child.out_of_memory or said(outcome, NO_MEMORY.pattern):
         code, summary = OUT_OF_MEMORY, f"memory runs out: {summary}"
     elif outcome.status == "hang":
         code = HANG
-        evidence.append(f"it was ended after {snapshot.request.timeout:g} s (--timeout)")
+        evidence.append(f"{hang_text(snapshot, child)}, and it was ended")
     if blame.unoptimized and has_failed(blame.unoptimized):
         evidence.append("it fails with optimisations off too")
     if blame.wanted:

@@ -21,7 +21,12 @@ def may_be_inputs(model: ModelFacts, blame: Blame) -> bool:
         return False
     if not model.feeds or model.inputs_file or outcome.stage != "run":
         return False
-    if blame.without_options or blame.level or any(map(_mends_graph, blame.repairs)):
+    if (
+        blame.settings
+        or blame.without_options
+        or blame.level
+        or any(map(_mends_graph, blame.repairs))
+    ):
         return False  # it ran on the same inputs
     if culprit is None or culprit.has_contents or not culprit.inputs:
         return True
@@ -54,6 +59,8 @@ def only_as_reference(model: ModelFacts, blame: Blame) -> bool:
 
 def why_unsettled(model: ModelFacts, blame: Blame) -> str | None:
     """Set where a sound model would end the same way. A crash is a fault, whatever the inputs."""
+    if blame.is_slow:
+        return "it was still computing when --timeout passed"
     if only_as_reference(model, blame):
         return None
     if operator := custom_operator(blame):

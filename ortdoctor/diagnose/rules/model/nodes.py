@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import get_args
 
 from ortdoctor.diagnose.rules.model.trials import ModelTrials, same_failure, with_model
-from ortdoctor.diagnose.search import first_where
+from ortdoctor.diagnose.search import Untried, first_where
 from ortdoctor.facts.queries import has_passed
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.model import ModelRun, Node, NodeInput
@@ -45,18 +47,28 @@ class NodeSearch:
         low = opened[-1].node if opened else 0
         if count <= low:
             return None
-        end = first_where(lambda end: self.fails(opened, Cut(end)), low, count)
+        end = self._first_failing(lambda end: self.fails(opened, Cut(end)), low, count, opened)
         if not self.fails(opened, Cut(end)):
             return None
         before = self._run(opened, Cut(end - 1, watch=True))
         # Asking for the values can fail by itself, for a type that the API cannot return.
         if not (self._is_clear(before) or self._is_clear(self._run(opened, Cut(end - 1)))):
             return None
-        limit = self.failure.outcome.child.seconds
-        if self.failure.outcome.status == "hang" and before.outcome.child.seconds > limit / 2:
-            return None  # the model is slow, and this is only where the time ran out
         node = self._run(opened, Cut(end)).last_node
         return Culprit(node, end - 1, before.watched, opened) if node else None
+
+    def suspects(self, count: int) -> tuple[int, int]:
+        """The first and the last node that the bisection has not cleared yet."""
+        failing, passing = [count], [0]
+
+        def fails(end: int) -> bool:
+            has_failed = self.fails((), Cut(end))
+            (failing if has_failed else passing).append(end)
+            return has_failed
+
+        with suppress(Untried):
+            self._first_failing(fails, 0, count, ())
+        return max(passing), min(failing) - 1
 
     def inside(self, outer: Culprit) -> Culprit | None:
         """The node within a function or a subgraph, if it fails there without its wrapping."""
@@ -86,6 +98,16 @@ class NodeSearch:
         cuts = (Cut(end, start=end - count, weights=weights) for weights in choices)
         cut = next(cut for cut in cuts if self.fails(opened, cut))
         return with_model(self.change, opened=opened, cut=cut)
+
+    def _first_failing(
+        self, fails: Callable[[int], bool], low: int, high: int, opened: tuple[Opening, ...]
+    ) -> int:
+        """The nodes that the error names are tried first. A right guess takes two trials."""
+        for index in () if opened else self.failure.named_nodes:
+            for end in index + 1, index:
+                if low < end < high:
+                    low, high = (low, end) if fails(end) else (end, high)
+        return first_where(fails, low, high)
 
     def _is_clear(self, run: ModelRun) -> bool:
         """A graph that loads is clear of a failure to load, whatever its inputs then cause."""

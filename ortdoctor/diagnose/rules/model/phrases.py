@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 
+from ortdoctor.diagnose.rules.common.waits import is_working
 from ortdoctor.facts.catalog.tensor_types import FEW, FLOATS, type_name
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.snapshot.model import Node, NodeInput
@@ -71,6 +72,8 @@ def failure_text(run: ProviderRun) -> str:
     """Such as "SIGFPE in libonnxruntime.so while the model runs"."""
     crash = run.child.crash
     what = "a hang" if run.status == "hang" else "an error"
+    if run.status == "hang" and is_working(run.child.stacks):
+        what = "time runs out"
     if crash:
         what = crash.title + (f" in {base_name(crash.module)}" if crash.module else "")
     return f"{what} {_AT_STAGE.get(run.stage or '', 'while ORT is loaded')}"

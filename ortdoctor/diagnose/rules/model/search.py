@@ -7,17 +7,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from ortdoctor.diagnose.leave_out import Reproduction
+from ortdoctor.diagnose.rules.common.waits import is_working
 from ortdoctor.diagnose.rules.model.file import is_unreadable
 from ortdoctor.diagnose.rules.model.nodes import Culprit, NodeSearch
 from ortdoctor.diagnose.rules.model.repairs import proposals
+from ortdoctor.diagnose.rules.model.steps import has_no_end, stepped, straying_node, unfinished_node
 from ortdoctor.diagnose.rules.model.trials import (
     WHOLE,
     ModelTrials,
+    OnlySlow,
+    is_memory_fault,
     program_fails_alike,
     same_failure,
     with_model,
 )
 from ortdoctor.diagnose.search import Experiment, Untried, smallest_set
+from ortdoctor.diagnose.sweep import settings_of, sweep
 from ortdoctor.facts.catalog.optimizers import OLD_TRANSFORMERS, REWRITE_RULES
 from ortdoctor.facts.catalog.session_options import optimization_level
 from ortdoctor.facts.queries import has_failed, has_passed
@@ -25,6 +31,7 @@ from ortdoctor.facts.report import Fix
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun, NodeInput
 from ortdoctor.facts.snapshot.model_change import Repair
+from ortdoctor.facts.snapshot.process import Crash
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU
 
@@ -54,6 +61,12 @@ class Blame:
     culprit: Culprit | None = None
     offender: NodeInput | None = None
     repairs: list[Fix] = field(default_factory=list)
+    alone: Crash | None = None  # of the culprit by itself, with no memory around its inputs
+    is_slow: bool = False  # it was still computing, and nothing shows that it would never end
+    steps: ModelRun | None = None  # its run one node at a time
+    settings: dict[str, str] = field(default_factory=dict)  # of ORT's, with which it works
+    with_settings: Change | None = None
+    suspects: tuple[int, int] | None = None  # while bisecting: the first and last node it may be
     smallest: Change | None = None  # for --shrink
     wanted: Experiment | None = None  # the trial to make next
 
@@ -71,9 +84,12 @@ def blames(snapshot: Snapshot) -> Iterator[Blame]:
     for number, run in enumerate(failures):
         trials = ModelTrials(snapshot, run)
         blame = Blame(run, trials.is_flaky, program_fails_alike(snapshot, run.outcome))
+        blame.is_slow = run.outcome.status == "hang" and is_working(run.outcome.child.stacks)
         try:
             if _search(snapshot, model, trials, blame) and model.shrink_to and number == 0:
                 _shrink(model, trials, blame)
+        except OnlySlow:
+            blame = Blame(run, is_slow=True, steps=blame.steps)
         except Untried as untried:
             blame.wanted = untried.experiment
         yield blame
@@ -94,23 +110,87 @@ def _search(snapshot: Snapshot, model: ModelFacts, trials: ModelTrials, blame: B
         return False
     if is_malformed(model, blame):
         return True
+    if blame.is_slow:
+        return _search_slow(snapshot, model, trials, blame)
+    if is_memory_fault(outcome) and _blame_stray_access(snapshot, model, trials, blame):
+        return True
     if not outcome.raised:
         trials.attempt(WHOLE, 1)  # whether it is flaky
     if _blame_options(snapshot, trials, blame):
         return True
-    if model.format != "onnx":
+    # Each trial that hangs is dear, so the few of the sweep come before the many of a bisection.
+    if outcome.status == "hang" and _blame_settings(snapshot, trials, blame):
+        return True
+    if model.format == "onnx":
+        _blame_graph(snapshot, model, trials, blame)
+    is_mended = blame.level or any(fix.tried == "worked" for fix in blame.repairs)
+    if outcome.status != "hang" and not is_mended:
+        _blame_settings(snapshot, trials, blame)
+    return model.format == "onnx"
+
+
+def _search_slow(snapshot: Snapshot, model: ModelFacts, trials: ModelTrials, blame: Blame) -> bool:
+    """Only a node with no end, or a change under which it takes no time, shows a fault."""
+    blame.steps = stepped(snapshot, model, trials)
+    if culprit := unfinished_node(trials, blame.steps):
+        blame.culprit, blame.is_slow = culprit, not has_no_end(culprit)
         return False
-    plain, failure = WHOLE, blame.run
-    if optimization_level(snapshot.request.options.get(LEVEL, "all")):
-        plain = replace(WHOLE, options={LEVEL: "none"})
-        listing = with_model(plain, list_optimizers=True)
-        if trials.cures(listing):
-            blame.level = listing
-            _blame_optimizers(snapshot, trials, blame, trials.run(listing).optimizers)
-            return True
-        failure = blame.unoptimized = trials.run(listing)
-    if has_failed(failure):
-        _blame_node(model, NodeSearch(trials, plain, failure), blame)
+    if blame.steps and blame.steps.outcome.status == "hang":
+        return False
+    if blame.steps and has_passed(blame.steps):
+        trials.check_pace(blame.steps)
+    if _blame_options(snapshot, trials, blame) or _blame_level(snapshot, model, trials, blame):
+        blame.is_slow = False
+    return False
+
+
+def _blame_stray_access(
+    snapshot: Snapshot, model: ModelFacts, trials: ModelTrials, blame: Blame
+) -> bool:
+    """Whether such an access faults depends on the heap, so a trial that passes clears nothing."""
+    steps = stepped(snapshot, model, trials)
+    blame.culprit = straying_node(trials, steps)
+    if steps is None or blame.culprit is None:
+        return False
+    blame.alone, blame.is_flaky = steps.outcome.child.crash, False
+    plain = replace(WHOLE, options={LEVEL: "none"})
+    _look_closer(model, NodeSearch(trials, plain, blame.run), blame)
+    return True
+
+
+def _blame_settings(snapshot: Snapshot, trials: ModelTrials, blame: Blame) -> bool:
+    reproduction = Reproduction(trials.provider, blame.run.outcome, WHOLE)
+    reduction = sweep(snapshot, reproduction, optimization=False)
+    if reduction.wanted:
+        raise Untried(*reduction.wanted)
+    if reduction.cured:
+        blame.settings, blame.with_settings = settings_of(reduction), reduction.change
+    return reduction.cured
+
+
+def _blame_graph(snapshot: Snapshot, model: ModelFacts, trials: ModelTrials, blame: Blame) -> None:
+    if _blame_level(snapshot, model, trials, blame):
+        return
+    plain = replace(WHOLE, options={LEVEL: "none"}) if blame.unoptimized else WHOLE
+    search = NodeSearch(trials, plain, blame.unoptimized or blame.run)
+    if has_failed(search.failure):
+        try:
+            blame.culprit = search.find(model.node_count or 0)
+        except Untried:
+            blame.suspects = search.suspects(model.node_count or 0)
+            raise
+        _look_closer(model, search, blame)
+
+
+def _blame_level(snapshot: Snapshot, model: ModelFacts, trials: ModelTrials, blame: Blame) -> bool:
+    if model.format != "onnx" or not optimization_level(snapshot.request.options.get(LEVEL, "all")):
+        return False
+    listing = with_model(replace(WHOLE, options={LEVEL: "none"}), list_optimizers=True)
+    if not trials.cures(listing):
+        blame.unoptimized = trials.run(listing)
+        return False
+    blame.level, blame.is_slow = listing, False
+    _blame_optimizers(snapshot, trials, blame, trials.run(listing).optimizers)
     return True
 
 
@@ -176,8 +256,8 @@ def _blame_optimizers(
             blame.optimizers, blame.without_optimizers = tuple(sorted(needed)), without(needed)
 
 
-def _blame_node(model: ModelFacts, search: NodeSearch, blame: Blame) -> None:
-    blame.culprit = search.find(model.node_count or 0)
+def _look_closer(model: ModelFacts, search: NodeSearch, blame: Blame) -> None:
+    """Inside the culprit, and then for an edit that gets the model past it."""
     if blame.culprit is None:
         return
     while model.has_onnx and (inner := search.inside(blame.culprit)):
@@ -188,7 +268,8 @@ def _blame_node(model: ModelFacts, search: NodeSearch, blame: Blame) -> None:
         return
     for each in proposed:
         change = with_model(WHOLE, opened=blame.culprit.opened, repair=each.repair)
-        if has_passed(search.trials.run(change)):
+        first = with_model(change, stepwise=True) if blame.alone else change
+        if has_passed(search.trials.run(first)):
             fix = search.trials.judged(each.fix, change)
             if fix.tried == "worked":
                 blame.repairs, blame.offender = [fix], each.value

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from ortdoctor.diagnose.rules.common.waits import is_idle
 from ortdoctor.diagnose.rules.program.queries import session_of
 from ortdoctor.diagnose.search import Untried
 from ortdoctor.facts.queries import has_failed, has_passed
@@ -32,6 +33,10 @@ def same_failure(one: ProviderRun, other: ProviderRun) -> bool:
     if one.status == other.status == "error":
         return (min(kinds, key=len) in max(kinds, key=len) and all(kinds)) or len(kinds) == 1
     return len(kinds) == 1 or kinds == {"memory", "hang"}
+
+
+def is_memory_fault(run: ProviderRun) -> bool:
+    return _kind(run) == "memory"
 
 
 def _kind(run: ProviderRun) -> str:
@@ -68,6 +73,10 @@ def with_model(change: Change, **fields: object) -> Change:
     return replace(change, model=replace(change.model or ModelChange(), **fields))  # type: ignore[arg-type]
 
 
+class OnlySlow(Exception):
+    """A trial passed, but took so much of the time that the timeout tells nothing."""
+
+
 class ModelTrials:
     """The trials of one failing run. Each question may raise `Untried`."""
 
@@ -94,7 +103,14 @@ class ModelTrials:
             run = self.attempt(change, attempt)
             if not has_passed(run):
                 break
+            self.check_pace(run)
         return run
+
+    def check_pace(self, run: ModelRun) -> None:
+        failed = self.failure.outcome
+        may_be_slow = failed.status == "hang" and not is_idle(failed.child.stacks)
+        if may_be_slow and run.outcome.child.seconds > failed.child.seconds / 4:
+            raise OnlySlow
 
     def attempt(self, change: Change, attempt: int) -> ModelRun:
         change = with_model(change, attempt=attempt)
