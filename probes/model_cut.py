@@ -52,6 +52,9 @@ class Graph:
         rest = self._model.copied(onnx.IR_VERSION, onnx.OPSETS)
         return rest + self._functions_for(nodes) + field(onnx.GRAPH, graph)
 
+    def makes_tensors(self, index: int) -> bool:
+        return self.nodes[index].operator not in _NOT_TENSORS
+
     def made_by(self, names: Iterable[str]) -> int:
         """How many nodes, from the first, it takes to compute these values."""
         return max(self._producers.get(name, -1) for name in names) + 1

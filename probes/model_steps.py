@@ -32,6 +32,8 @@ def run_steps(
     emit("ready")
     started = time.monotonic()
     for index, (nodes, needed) in enumerate(steps):
+        if not graph.makes_tensors(index):
+            continue  # It runs with each node that uses it.
         given = {name: tensor for name in needed if (tensor := values.get(name))}
         if len(given) < len(needed):
             return

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ortdoctor.diagnose.rules.model.inconclusive import why_unsettled
+from ortdoctor.diagnose.rules.model.search import blames
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.queries import has_failed, has_passed
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -11,7 +13,17 @@ from ortdoctor.facts.snapshot.target import CPU, Gap
 
 
 def unsettled(snapshot: Snapshot) -> list[Gap]:
-    return list(dict.fromkeys((*_uncompared(snapshot), *_lost_trials(snapshot))))
+    return list(
+        dict.fromkeys((*_unfinished(snapshot), *_uncompared(snapshot), *_lost_trials(snapshot)))
+    )
+
+
+def _unfinished(snapshot: Snapshot) -> Iterator[Gap]:
+    """Older reports have these gaps among their own."""
+    for blame in blames(snapshot):
+        why = why_unsettled(snapshot.model, blame) if snapshot.model else None
+        if why and (gap := Gap("that the model runs", why, required=True)) not in snapshot.gaps:
+            yield gap
 
 
 def _uncompared(snapshot: Snapshot) -> Iterator[Gap]:

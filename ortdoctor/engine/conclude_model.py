@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.model.running import WRITES_BESIDE_MODEL
-from ortdoctor.diagnose.rules.model.inconclusive import why_unsettled
 from ortdoctor.diagnose.rules.model.search import Blame, blames
 from ortdoctor.engine.shrink import write_shrunk
 from ortdoctor.facts.snapshot.model import ModelFacts
@@ -29,8 +28,6 @@ def conclude_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
 def _gaps(snapshot: Snapshot, model: ModelFacts, found: list[Blame]) -> Iterator[Gap]:
     if model.unfed:
         why = f"it was only loaded: {listed(model.unfed, 3)} is of a type that cannot be fed"
-        yield Gap("that the model runs", why, required=True)
-    for why in dict.fromkeys(filter(None, (why_unsettled(model, blame) for blame in found))):
         yield Gap("that the model runs", why, required=True)
     if WRITES_BESIDE_MODEL in snapshot.request.options:
         yield Gap(f"the model with {WRITES_BESIDE_MODEL}", "ORT would write a file beside it")

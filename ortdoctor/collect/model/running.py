@@ -91,8 +91,8 @@ def _start(
     if first:  # a fault that crashed at once may hang the next time
         patience = max(_LEAST_PATIENCE, _SLOWDOWN * first.outcome.child.seconds)
         timeout = min(timeout, patience)
-    # A trial needs no stack, for which a crash is run twice.
-    probe = replace(probe, timeout=timeout, trace=change.model is None)
+    # Most trials need no stack, for which a crash is run twice.
+    probe = replace(probe, timeout=timeout, trace=change.model is None or change.model.stepwise)
     return run_probe(probe, inspection.deadline)
 
 
