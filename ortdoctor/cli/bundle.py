@@ -42,6 +42,7 @@ class _WithProgram(click.Command):
 @click.option("--include-model", is_flag=True, help="Add the file of --model, as it is.")
 @click.option("--include-inputs", is_flag=True, help="Add the file of --inputs, as it is.")
 @click.option("--include-log", multiple=True, type=PATH, metavar="FILE", help="Add this text.")
+@click.option("--label", metavar="TEXT", help="Name this machine; it is not redacted.")
 @click.option("--no-redact", is_flag=True, help="Keep names and credentials.")
 @check_options()
 def bundle(target: str | None, output: str, command: Sequence[str], **values: Any) -> int:
@@ -53,6 +54,7 @@ def bundle(target: str | None, output: str, command: Sequence[str], **values: An
     from ortdoctor.cli.inspected import check_not_inspected
     from ortdoctor.diagnose.verdict import diagnose
     from ortdoctor.output.bundle.contents import contents
+    from ortdoctor.output.bundle.stamp import stamped
     from ortdoctor.output.bundle.write import check_attachments, write_bundle
     from ortdoctor.output.redaction.identity import local_identity
     from ortdoctor.output.redaction.report import Redacted, redact
@@ -76,7 +78,7 @@ def bundle(target: str | None, output: str, command: Sequence[str], **values: An
         sources = [path for each in settings.models for path in (each.path, each.inputs) if path]
         keep_values = set(sources) <= set(files.values())
         shared = redact(report, identity, logs, keep_values=keep_values)
-    texts = contents(shared.report)
+    texts = contents(stamped(shared.report, values["label"]))
     texts |= {f"attached/log-{number}.txt": log for number, log in enumerate(shared.logs, 1)}
     written = write_bundle(output, texts, files, redacted=redacted, overwrite=values["force"])
     receipt = "".join(plain(line) + "\n" for line in _receipt(output, written, shared, files))

@@ -62,7 +62,9 @@ def _explain_text(text: str, as_json: bool) -> int:
 
 def _explain_file(path: str, as_json: bool) -> int:
     from ortdoctor.collect.log_text import pieces
+    from ortdoctor.collect.recognise import refuse_if_misplaced
 
+    refuse_if_misplaced(path, "explain")
     return _explain_log(pieces(path), as_json)
 
 

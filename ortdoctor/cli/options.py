@@ -75,7 +75,7 @@ def _option(name: str) -> Option:
     return click.option(
         spelt,
         type=types.get(flag.kind),
-        multiple=flag.kind not in ("path", "number"),
+        multiple=flag.kind not in ("path", "number", "text"),
         metavar=flag.metavar,
         help=flag.help,
         shell_complete=completers.get(name),

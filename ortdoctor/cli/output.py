@@ -83,11 +83,14 @@ class Output:
 def _write_bundle(report: Report, path: str, variables: Mapping[str, str]) -> None:
     """It is of this very run, which a second run of `bundle` might not repeat."""
     from ortdoctor.output.bundle.contents import contents
+    from ortdoctor.output.bundle.stamp import stamped
     from ortdoctor.output.bundle.write import write_bundle
     from ortdoctor.output.redaction.identity import local_identity
     from ortdoctor.output.redaction.report import redact
 
     shared = redact(report, local_identity(variables)).report
+    if click.get_current_context().command.name != "report":  # that one is of another time
+        shared = stamped(shared, label=None)
     write_bundle(path, contents(shared), {}, redacted=True, overwrite=True)
 
 

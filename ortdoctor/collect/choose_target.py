@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Mapping
+from dataclasses import replace
 
-from ortdoctor.collect.host import expand
+from ortdoctor.collect.host import expand, working_folder
 from ortdoctor.collect.python.interpreters import find_interpreter, on_path
 from ortdoctor.collect.python.target import PythonTarget
+from ortdoctor.collect.recognise import recognise
 from ortdoctor.collect.target import Target
 from ortdoctor.collect.variables import target_environment
 from ortdoctor.facts.settings import Settings
+from ortdoctor.facts.snapshot.target import OWN_PYTHON
 from ortdoctor.support.errors import InputError
 from ortdoctor.system.files import Files
 from ortdoctor.system.windows.loader.files import DriveFiles, files_for
 
+_OF_THE_PROJECT = "the project's environment"
+
 
 def open_target(settings: Settings) -> Target:
     files = open_files(settings.root)
+    files.working_folder = settings.working_folder
     path, because = settings.target, None
     if path is None:
         path, because = _default(files, settings)
@@ -28,13 +35,57 @@ def open_target(settings: Settings) -> Target:
     if isinstance(files, DriveFiles):
         path = files.realpath(path)
     else:
-        path = os.path.normpath(os.path.join("/", path)) if settings.root else os.path.abspath(path)
+        path = os.path.join(working_folder(files), path)
+        path = os.path.normpath(path) if files.root else os.path.abspath(path)
+    if not files.root and recognise(path) == "kernel":
+        return _open_kernel(files, path, settings)
 
     interpreter = find_interpreter(files, path)
     if interpreter and not _has_only_the_c_library(files, path):
         return PythonTarget(files, interpreter, settings, because)
     _refuse_unreadable(files, path)
+    if (
+        interpreter is None
+        and files.is_dir(path)
+        and (python := _of_project(files, path, settings))
+    ):
+        return PythonTarget(files, python, settings, _OF_THE_PROJECT)
     return _open_native(files, path, settings)
+
+
+def _open_kernel(files: Files, path: str, settings: Settings) -> Target:
+    from ortdoctor.collect.python.kernels import read_kernel
+
+    python, added = read_kernel(files, path, target_environment(settings))
+    settings = replace(settings, environment={**added, **settings.environment})
+    return PythonTarget(files, python, settings, None)
+
+
+def _of_project(files: Files, folder: str, settings: Settings) -> str | None:
+    """A project's Python, unless its ORT is a native one and the Python is only for its tools."""
+    from ortdoctor.collect.python import projects
+    from ortdoctor.collect.python.environments import has_ort
+
+    variables = target_environment(settings)
+    prefix = projects.project_environment(files, folder, variables)
+    if prefix is None and projects.is_python_project(files, folder):
+        prefix = projects.enclosing_environment(files, folder, variables)  # as in a workspace
+    python = find_interpreter(files, prefix) if prefix else None
+    if python and has_ort(files, python, variables):
+        return python
+    how = projects.how_to_create(files, folder)
+    if python is None and how is None:
+        return None
+    from ortdoctor.collect.native.survey import survey
+
+    if survey(files, folder).copies:
+        return None
+    if python is None:
+        raise InputError(
+            f"{folder} is a project with no environment: create one with `{how}`, "
+            "or name the Python that it uses"
+        )
+    return python
 
 
 def _open_native(files: Files, path: str, settings: Settings) -> Target:
@@ -70,25 +121,57 @@ def open_files(root: str | None) -> Files:
 
 
 def _default(files: Files, settings: Settings) -> tuple[str, str]:
-    environment = target_environment(settings)
+    from ortdoctor.collect.python.projects import enclosing_environment
+
+    variables = target_environment(settings)
+    active = _active(files, variables)
+    # conda activates its base environment in every shell, which says nothing of the project.
+    is_chosen = variables.get("VIRTUAL_ENV") or variables.get("CONDA_DEFAULT_ENV") != "base"
+    if active and is_chosen:
+        return active
+    if files.root:
+        return _default_in_image(files, variables)
+    if prefix := enclosing_environment(files, working_folder(files), variables):
+        return prefix, _OF_THE_PROJECT
+    if active:
+        return active
+    if any(files.is_dir(os.path.join(p, "onnxruntime")) for p in sys.path if p):
+        return sys.executable, OWN_PYTHON
+    found = on_path(files, ["python", "python3"], variables)
+    if found is None or _is_in_our_own_environment(found):
+        return sys.executable, OWN_PYTHON
+    return found, "the python on PATH"
+
+
+def _active(files: Files, variables: Mapping[str, str]) -> tuple[str, str] | None:
     for variable, kind in (("VIRTUAL_ENV", "virtual"), ("CONDA_PREFIX", "conda")):
-        folder = environment.get(variable)
+        folder = variables.get(variable)
         if folder and not files.is_dir(folder):
             raise InputError(f"{variable} names {folder}, which does not exist; give a target")
         # A conda environment need not hold a Python.
         if folder and find_interpreter(files, folder):
             return folder, f"the active {kind} environment"
-    ours = (sys.executable, "ortdoctor's own Python")
-    if not settings.root and any(
-        files.is_dir(os.path.join(p, "onnxruntime")) for p in sys.path if p
-    ):
-        return ours
-    found = on_path(files, ["python", "python3"], environment)
-    if found:
-        return found, "the python on PATH"
-    if settings.root:
-        return "/", "the whole image"
-    return ours
+    return None
+
+
+def _is_in_our_own_environment(python: str) -> bool:
+    is_virtual = sys.prefix != sys.base_prefix
+    return is_virtual and os.path.dirname(python) == os.path.dirname(sys.executable)
+
+
+def _default_in_image(files: Files, variables: Mapping[str, str]) -> tuple[str, str]:
+    """Wherever its ORT is, since many an image has a Python for other ends."""
+    from ortdoctor.collect.native.survey import survey
+    from ortdoctor.collect.python.environments import environments_with_ort, has_ort
+
+    python = on_path(files, ["python", "python3"], variables)
+    if python and has_ort(files, python, variables):
+        return python, "the python on PATH"
+    if prefixes := environments_with_ort(files, working_folder(files), variables):
+        return prefixes[0], "the environment that has ORT"
+    if python and not survey(files, "/").copies:
+        return python, "the python on PATH"
+    return "/", "the whole image"
 
 
 def _refuse_unreadable(files: Files, path: str) -> None:

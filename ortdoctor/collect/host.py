@@ -70,6 +70,8 @@ def _release(files: Files, system: str) -> str | None:
 
 def working_folder(files: Files) -> str:
     """The root stands in for an image's, and for one that has been deleted."""
+    if files.working_folder:
+        return files.working_folder
     try:
         return "/" if files.root else os.getcwd()
     except OSError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ortdoctor.diagnose.fix_trials import follow_fixes
+from ortdoctor.diagnose.image_layers import with_layers
 from ortdoctor.diagnose.more_models import with_more_models
 from ortdoctor.diagnose.rules.program.queries import how_program_ends, unwatched
 from ortdoctor.diagnose.spelling import with_commands
@@ -71,7 +72,7 @@ def _diagnose_one(snapshot: Snapshot) -> Report:
         snapshot.request.scope,
         gaps,
         results,
-        tuple(with_commands(snapshot, finding) for finding in findings),
+        tuple(with_commands(snapshot, with_layers(snapshot, each)) for each in findings),
         snapshot,
         tuple(_failure_result(each, chain.untouched.findings) for each in failed),
         plan,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ortdoctor.collect.choose_target import open_target
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.providers import run_provider
+from ortdoctor.engine.sources import from_other_source
 from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.target import CPU
 from ortdoctor.support.deadline import Deadline
@@ -29,6 +30,8 @@ def take_snapshot(
     program: ProgramFacts | None = None,
 ) -> Snapshot:
     """`program` is what was seen of the user's own program, which the searches then read too."""
+    if program is None and (snapshot := from_other_source(settings, progress)):
+        return snapshot
     deadline = Deadline(settings.deadline)
     with (
         room_for_ourselves() as limits,

@@ -97,3 +97,13 @@ class Report:
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.verdict]
+
+    def __repr__(self) -> str:
+        from ortdoctor.output.notebook import short_repr
+
+        return short_repr(self) if isinstance(self.snapshot, Snapshot) else "<Report>"
+
+    def _repr_html_(self) -> str:
+        from ortdoctor.output.notebook import fragment
+
+        return fragment(self)

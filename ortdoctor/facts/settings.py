@@ -31,6 +31,8 @@ class Settings:
     probe_python: str | None = None
     model: ModelSettings | None = None
     deadline: float | None = None
+    platform: str | None = None  # which one of an image's
+    working_folder: str | None = None  # the target's, where that is not the doctor's
     more_models: tuple[ModelSettings, ...] = ()  # those after the first
     limits: Mapping[str, int | None] = field(default_factory=dict)  # where they are not ours
 

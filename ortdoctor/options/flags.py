@@ -16,7 +16,7 @@ Pairs = str | Iterable[str] | Mapping[str, object]  # "KEY=VALUE" texts, or a ma
 PathText = str | os.PathLike[str]
 
 # "names", "paths" and both kinds of pairs may be given several times.
-Kind = Literal["switch", "number", "path", "paths", "names", "pairs", "provider pairs"]
+Kind = Literal["switch", "number", "text", "path", "paths", "names", "pairs", "provider pairs"]
 
 
 class Flag(NamedTuple):
@@ -47,8 +47,9 @@ class Flags:
     no_device: bool | None = _switch("--device", "Judge the software alone, as in an image build.")
     static: bool | None = _switch("--no-static", "Execute nothing from the target.")
     root: PathText | None = _flag(
-        "path", "DIR", "Look inside an unpacked image or a mounted drive.", in_project=False
+        "path", "DIR", "Look inside an image or a mounted drive.", in_project=False
     )
+    platform: str | None = _flag("text", "OS/ARCH", "Which platform of an image: linux/arm64.")
     env: Pairs | None = _flag("pairs", "KEY=VALUE", "Set a variable for the target.")
     model: PathText | Iterable[PathText] | None = _flag(
         "paths", "FILE", "Run this model as well; give it again for another."

@@ -78,6 +78,7 @@ def _provider_pairs(value: object) -> list[str]:
 _READERS: dict[Kind, Callable[[object], Any]] = {
     "switch": _switch,
     "number": _number,
+    "text": _text,
     "path": _text,
     "paths": _texts,
     "names": _texts,

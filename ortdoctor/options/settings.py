@@ -42,6 +42,7 @@ def make_settings(target: PathText | None = None, **values: Any) -> Settings:
         model=models[0] if models else None,
         more_models=tuple(models[1:]),
         deadline=given.deadline,
+        platform=given.platform,
     )
 
 

@@ -27,15 +27,19 @@ _DEEPEST_TREE = 50
 
 
 def render(report: Report, style: Style) -> str:
+    return page(wording.one_line(report), _body(report))
+
+
+def page(title: str, body: Iterable[str]) -> str:
     digest = base64.b64encode(hashlib.sha256(STYLE_SHEET.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     lines = [
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        _tag("title", f"ortdoctor: {wording.one_line(report)}"),
+        tag("title", f"ortdoctor: {title}"),
         f"<style>{STYLE_SHEET}</style></head><body><main>",
-        *_body(report),
+        *body,
         "</main></body></html>",
     ]
     return "\n".join(lines) + "\n"
@@ -46,15 +50,15 @@ def _body(report: Report) -> Iterator[str]:
     verdict, _, cause = wording.one_line(report).partition(": ")
     scope = "" if report.scope == "full" else f" ({report.scope})"
     yield f'<header class="card {report.verdict}">'
-    yield f"<h1>{_tag('span', verdict + scope, 'badge')} {_text(cause)}</h1>"
-    yield _tag("p", wording.headline(snapshot), "quiet") + "</header>"
+    yield f"<h1>{tag('span', verdict + scope, 'badge')} {_text(cause)}</h1>"
+    yield tag("p", wording.headline(snapshot), "quiet") + "</header>"
     yield from _provider_table(report)
     yield from map(_lines, subject_sections(report))
     if report.plan:
         yield from _section(plan_title(report.plan), _plan(report, report.plan))
     cards = (line for finding in report.findings for line in _finding(finding))
     yield from _section("Findings", cards)
-    gaps = (_tag("p", f"{gap.what}: {gap.why}") for gap in report.not_checked)
+    gaps = (tag("p", f"{gap.what}: {gap.why}") for gap in report.not_checked)
     yield from _section("Not checked", gaps)
     yield from _section("Dependencies", (_closure(report, c) for c in snapshot.closures or ()))
     folds = (_fold(_text(title), _lines(lines)) for title, lines in inventory(snapshot))
@@ -70,9 +74,9 @@ def _provider_table(report: Report) -> Iterator[str]:
     yield "<table><thead><tr><th>Provider</th><th>Result</th><th>What happened</th></tr></thead>"
     for result in report.providers:
         mark = wording.provider_mark(result)
-        yield f'<tr class="{_MARK_CLASSES[mark]}">{_tag("td", providers.title(result.name))}'
-        yield _tag("td", mark, "mark")
-        yield _tag("td", wording.provider_outcome(report, result)) + "</tr>"
+        yield f'<tr class="{_MARK_CLASSES[mark]}">{tag("td", providers.title(result.name))}'
+        yield tag("td", mark, "mark")
+        yield tag("td", wording.provider_outcome(report, result)) + "</tr>"
     yield "</table>"
 
 
@@ -80,31 +84,31 @@ def _plan(report: Report, plan: Plan) -> Iterator[str]:
     yield "<ol>"
     for step in plan.steps:
         lines = to_paste(step)
-        yield f"<li>{_tag('p', step_summary(report, step))}{_lines(lines) if lines else ''}</li>"
+        yield f"<li>{tag('p', step_summary(report, step))}{_lines(lines) if lines else ''}</li>"
     yield "</ol>"
 
 
 def _finding(finding: Finding) -> Iterator[str]:
     yield f'<article class="card {_SEVERITY_CLASSES[finding.severity]}">'
-    label = _tag("span", f"{finding.severity}[{finding.code}]", "mark")
-    yield f'<p class="label">{label} {_tag("span", wording.finding_tags(finding), "quiet")}</p>'
-    yield _tag("h3", wording.finding_summary(finding))
+    label = tag("span", f"{finding.severity}[{finding.code}]", "mark")
+    yield f'<p class="label">{label} {tag("span", wording.finding_tags(finding), "quiet")}</p>'
+    yield tag("h3", wording.finding_summary(finding))
     if evidence := (*wording.finding_context(finding), *finding.evidence):
-        yield f"<ul>{''.join(_tag('li', line) for line in evidence)}</ul>"
+        yield f"<ul>{''.join(tag('li', line) for line in evidence)}</ul>"
     for index, fix in enumerate(wording.recommended(finding)):
         yield from _fix(fix, "Or" if index else "Fix")
     for fix in finding.fixes:
         if fix.tried == "failed":
-            yield _tag("p", f"Tried, and no help: {fix.summary}", "quiet")
+            yield tag("p", f"Tried, and no help: {fix.summary}", "quiet")
     yield "</article>"
 
 
 def _fix(fix: Fix, label: str) -> Iterator[str]:
-    tried = _tag("span", f"({wording.TRIED[fix.tried]})", "quiet")
+    tried = tag("span", f"({wording.TRIED[fix.tried]})", "quiet")
     yield f"<p><b>{label}:</b> {_text(fix.summary)} {tried}</p>"
     if fix.command and fix.cmd_command and fix.cmd_command != fix.command:
-        yield _tag("p", "PowerShell", "label") + _lines([fix.command])
-        yield _tag("p", "cmd", "label") + _lines([fix.cmd_command])
+        yield tag("p", "PowerShell", "label") + _lines([fix.command])
+        yield tag("p", "cmd", "label") + _lines([fix.cmd_command])
     elif fix.command:
         yield _lines([fix.command])
     if fix.code:
@@ -120,19 +124,19 @@ def _closure(report: Report, closure: Closure) -> str:
         for link in tree.below(parent) if depth < _DEEPEST_TREE else ():
             inner, broken_below = branches(link, depth + 1)
             broken = failed(link, closure)
-            head = _tag("code", tree.headline(link), "broken" if broken else "")
-            body = "".join(_tag("p", line, "quiet") for line in tree.details(link)) + inner
+            head = tag("code", tree.headline(link), "broken" if broken else "")
+            body = "".join(tag("p", line, "quiet") for line in tree.details(link)) + inner
             items.append(f"<li>{_fold(head, body, broken or broken_below) if body else head}</li>")
             any_broken = any_broken or broken or broken_below
         return f'<ul class="tree">{"".join(items)}</ul>' if items else "", any_broken
 
     body, broken = branches(None, 0)
     root = closure.binaries.get(closure.root)
-    damage = _tag("p", f"UNUSABLE: {root.damage}", "broken") if root and root.damage else ""
+    damage = tag("p", f"UNUSABLE: {root.damage}", "broken") if root and root.damage else ""
     matters = closure.provider in (None, *report.snapshot.required)
     broken = broken or bool(damage)
-    state = _tag("span", "broken", "broken" if matters else "quiet") if broken else ""
-    body = _tag("p", closure.root, "quiet") + damage + body
+    state = tag("span", "broken", "broken" if matters else "quiet") if broken else ""
+    body = tag("p", closure.root, "quiet") + damage + body
     return _fold(f"{_text(base_name(closure.root))} {state}", body, broken and matters)
 
 
@@ -144,7 +148,7 @@ def _lines(lines: Iterable[str]) -> str:
     return "<pre>" + "\n".join(map(_text, lines)) + "</pre>"
 
 
-def _tag(name: str, text: str, kind: str = "") -> str:
+def tag(name: str, text: str, kind: str = "") -> str:
     attribute = f' class="{kind}"' if kind else ""
     return f"<{name}{attribute}>{_text(text)}</{name}>"
 

@@ -24,7 +24,8 @@ class Files:
     or only `entry_name` if all that differs is how a name is matched.
     """
 
-    def __init__(self, root: str | None = None) -> None:
+    def __init__(self, root: str | None = None, working_folder: str | None = None) -> None:
+        self.working_folder = working_folder  # the target's, where that is not ours
         self.root = None if root is None else os.path.realpath(root)
         self.unreadable: dict[str, str] = {}  # folders that could not be listed, and why
         self._binaries: dict[str, Binary] = {}

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ortdoctor.collect.host import expand, read_text
+from ortdoctor.collect.host import expand, read_text, working_folder
 from ortdoctor.collect.python.interpreters import venv_settings
 from ortdoctor.facts.catalog.windows_dlls import store_python_family
 from ortdoctor.system.files import Files
@@ -46,7 +46,7 @@ def read_layout(files: Files, executable: str, environment: Mapping[str, str]) -
 def python_path(files: Files, environment: Mapping[str, str]) -> list[str]:
     value = environment.get("PYTHONPATH", "")
     entries = value.split(":" if files.root else os.pathsep) if value else []
-    return [os.path.join("/", e) if files.root else os.path.abspath(e) for e in entries]
+    return [os.path.normpath(os.path.join(working_folder(files), entry)) for entry in entries]
 
 
 def _installation(executable: str) -> str:

@@ -11,6 +11,7 @@ from typing import Literal
 from ortdoctor.collect.host import expand, read_text, working_folder
 from ortdoctor.collect.predict_links import provider_libraries
 from ortdoctor.collect.python.distributions import as_ort, installed_in, is_extension, releases_in
+from ortdoctor.collect.python.environments import environments_with_ort
 from ortdoctor.collect.python.interpreters import venv_settings
 from ortdoctor.collect.python.layout import Layout, python_path
 from ortdoctor.collect.python.lock_files import dependants, lock_file
@@ -179,7 +180,10 @@ def _ort_elsewhere(files: Files, layout: Layout, environment: Mapping[str, str])
     on_path = map(os.path.dirname, environment.get("PATH", "").split(os.pathsep))
     nearby = (os.path.join(here, name) for name in (".venv", "venv", "env"))
     prefixes = (layout.base_prefix, *nearby, environment.get("CONDA_PREFIX"), *on_path)
-    for prefix in filter(None, dict.fromkeys((*prefixes, home and os.path.join(home, ".local")))):
+    others = [home and os.path.join(home, ".local")]
+    if files.root:  # `pip install --user` may have run as root, before the image's USER line
+        others += ["/root/.local", *environments_with_ort(files, here, environment)]
+    for prefix in filter(None, dict.fromkeys((*prefixes, *others))):
         for site in ("lib/python3*/*-packages", "Lib/site-packages"):
             pattern = os.path.join(prefix, *site.split("/"), "onnxruntime", "capi")
             for found in expand(files, pattern):

@@ -5,6 +5,7 @@ The first probe starts from `launch`, so all that the other methods need is impo
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ortdoctor.collect import host, variables
@@ -44,10 +45,24 @@ class PythonTarget:
         else:
             self._layout = static_layout(files, self._executable, environment)
         snapshot = describe_python(files, self._layout, environment, self._settings, self._because)
+        if self._because and self._settings.target is None and not files.root:
+            snapshot = self._with_kernel(snapshot)
         if not self._runs_here and request.scope != "static":
             why = "this Python is for another system; --static only reads it"
             return snapshot.with_gap(Gap("that ORT runs", why, required=True))
         return snapshot
+
+    def _with_kernel(self, snapshot: Snapshot) -> Snapshot:
+        from ortdoctor.collect.python.kernels import enclosing_kernel
+        from ortdoctor.collect.python.layout import read_layout
+
+        files, kernel = self.files, enclosing_kernel(self.environment)
+        if kernel is None:
+            return snapshot
+        prefix = read_layout(files, kernel, self.environment).prefix
+        if files.realpath(prefix) == files.realpath(self._layout.prefix):
+            return snapshot
+        return replace(snapshot, target=replace(snapshot.target, other_kernel=kernel))
 
     def link(self, snapshot: Snapshot, change: Change) -> tuple[Closure, ...] | None:
         from ortdoctor.collect.python.closures import link_python

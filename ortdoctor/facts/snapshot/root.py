@@ -7,9 +7,11 @@ from dataclasses import field, replace
 
 from ortdoctor.facts.snapshot.change import Change, changed_request
 from ortdoctor.facts.snapshot.gpu import GpuFacts
+from ortdoctor.facts.snapshot.image import ImageFacts
 from ortdoctor.facts.snapshot.linking import Closure, LibraryCopy
 from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
 from ortdoctor.facts.snapshot.native import NativeFacts
+from ortdoctor.facts.snapshot.origin import Origin
 from ortdoctor.facts.snapshot.ownership import Ownership
 from ortdoctor.facts.snapshot.program import ProgramFacts
 from ortdoctor.facts.snapshot.python import PythonFacts
@@ -65,6 +67,8 @@ class Snapshot:
     program: ProgramFacts | None = None
     trials: tuple[Trial, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    image: ImageFacts | None = None
+    origin: Origin | None = None  # only a bundle has it
     more_models: tuple[AnotherModel, ...] = ()
     surroundings: Surroundings | None = None
     ownership: Ownership | None = None

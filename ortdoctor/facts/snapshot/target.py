@@ -68,6 +68,7 @@ class TargetFacts:
     memory_limit: int | None = None  # on the address space (ulimit -v), in bytes
     cores: int | None = None  # that the system lists
     usable_cores: int | None = None  # that this process may run on
+    other_kernel: str | None = None  # the Python of the notebook that asked, if it is not this one
 
 
 @record

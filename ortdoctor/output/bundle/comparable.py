@@ -11,6 +11,7 @@ from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.catalog.windows_dlls import WINDOWS_DLLS, is_api_set
 from ortdoctor.facts.catalog.windows_versions import DIRECTML
 from ortdoctor.facts.snapshot.linking import Closure, Link
+from ortdoctor.facts.snapshot.origin import Origin
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.walk import parts
 from ortdoctor.output.bundle.other_packages import are_recorded, is_neighbour, other_packages
@@ -171,6 +172,17 @@ def _system(snapshot: Snapshot) -> Facts:
     yield from _leaves(snapshot.windows)
 
 
+def _computer(snapshot: Snapshot) -> Facts:
+    origin = snapshot.origin or Origin()
+    yield from _leaves({"kernel": origin.kernel, "processor": origin.processor})
+    if origin.memory:  # two alike differ by what their firmware keeps
+        yield Fact("memory", f"{round(origin.memory / 2**30)} GiB", ("memory",))
+
+
+def _has_computer(snapshot: Snapshot) -> bool:
+    return bool(snapshot.origin and snapshot.origin.kernel)
+
+
 def _gpu(snapshot: Snapshot) -> Facts:
     nvml = snapshot.gpu.nvml if snapshot.gpu else None
     for index, device in enumerate((nvml.devices if nvml else None) or ()):
@@ -249,6 +261,7 @@ AREAS = (
     Area("option", _options),
     Area("file", _files),
     Area("system", _system),
+    Area("computer", _computer, _has_computer),
     Area("library", _libraries, lambda snapshot: snapshot.closures),
     Area("gpu", _gpu, lambda snapshot: snapshot.gpu),
     Area("model", _model),

@@ -132,7 +132,7 @@ def _mentions(text: str, term: str) -> bool:
     return bool(re.search(rf"(?<![\w.-]){re.escape(term)}{end}", text, flags))
 
 
-def _facts(area: Area, snapshot: Snapshot) -> dict[str, Fact]:
+def facts_of(area: Area, snapshot: Snapshot) -> dict[str, Fact]:
     neutral, facts = neutral_paths(snapshot), dict[str, Fact]()
     for name, value, terms in area.facts(snapshot):
         fact = Fact(neutral(name.strip()), neutral(value), tuple(map(neutral, terms)))
@@ -144,7 +144,7 @@ def _facts(area: Area, snapshot: Snapshot) -> dict[str, Fact]:
 def _differences(
     area: Area, good: Snapshot, bad: Snapshot
 ) -> Iterator[tuple[Difference, set[str]]]:
-    before, after = _facts(area, good), _facts(area, bad)
+    before, after = facts_of(area, good), facts_of(area, bad)
     for name in {**after, **before}:
         old, new = before.get(name), after.get(name)
         difference = Difference(area.name, name, old and old.value, new and new.value)

@@ -7,8 +7,9 @@ import json
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import IO, NamedTuple
 
 from ortdoctor.facts.snapshot.codec import decode
 from ortdoctor.output.bundle import manifest
@@ -16,41 +17,76 @@ from ortdoctor.output.bundle.manifest import Manifest, Member
 from ortdoctor.support.errors import InputError
 
 # What zipfile raises, on one kind of damage or another.
-_DAMAGE = (
+DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError),
     *(ValueError, OverflowError, RuntimeError),
 )
 
 
+class Entry(NamedTuple):
+    """A file in a zip or in a folder."""
+
+    name: str
+    size: int
+    open: Callable[[], IO[bytes]]
+
+
 class _SmallReads:
     """zipfile reads the directory in one piece, whatever size the archive claims for it."""
 
-    def __init__(self, stream: BinaryIO, name: str) -> None:
+    def __init__(self, stream: IO[bytes], name: str) -> None:
         self._stream, self._name = stream, name
         self.seek, self.tell, self.seekable = stream.seek, stream.tell, stream.seekable
+        self.is_limited = True
 
     def read(self, size: int = -1, /) -> bytes:
-        if size > manifest.CHUNK:
+        if self.is_limited and size > manifest.CHUNK:
             raise InputError(f"{self._name} lists more files than a bundle holds")
         return self._stream.read(size)
 
 
-def read_bundle(stream: BinaryIO, name: str) -> bytes:
+def open_zip(stream: IO[bytes], name: str) -> zipfile.ZipFile:
+    reader = _SmallReads(stream, name)
+    try:
+        archive = zipfile.ZipFile(reader)
+    except DAMAGE as error:
+        raise InputError(f"{name} is cut short or damaged: {error}") from None
+    reader.is_limited = False
+    return archive
+
+
+def zip_entries(archive: zipfile.ZipFile) -> list[Entry]:
+    """zipfile gives no more than the size that an entry declares."""
+    entries = []
+    for info in archive.infolist():
+        name = info.filename.replace("\\", "/")  # as Windows PowerShell writes them
+        if not name.endswith("/"):
+            entries.append(Entry(name, info.file_size, partial(_open_member, archive, info)))
+    return entries
+
+
+def _open_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
+    # The other methods cannot be unpacked a piece at a time.
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile(f"{info.filename} is packed by another method")
+    return archive.open(info)
+
+
+def read_bundle(entries: Sequence[Entry], name: str) -> bytes:
     """The snapshot's JSON, once every member is found to be as the manifest says."""
     try:
-        with zipfile.ZipFile(_SmallReads(stream, name)) as archive:
-            return _verified_snapshot(archive, name)
-    except _DAMAGE as error:
+        return _verified_snapshot(entries, name)
+    except DAMAGE as error:
         raise InputError(f"{name} is cut short or damaged: {error}") from None
 
 
-def _verified_snapshot(archive: zipfile.ZipFile, name: str) -> bytes:
-    entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
-    names = [entry.filename for entry in entries]
+def _verified_snapshot(entries: Sequence[Entry], name: str) -> bytes:
+    names = [entry.name for entry in entries]
     if manifest.MANIFEST not in names:
-        raise InputError(f"{name} is a zip file but no bundle: it has no {manifest.MANIFEST}")
+        raise InputError(f"{name} is no bundle: it has no {manifest.MANIFEST}")
     _check_limits(entries, name)
-    listed = _manifest(archive, name).members
+    by_name = {entry.name: entry for entry in entries}
+    listed = _manifest(by_name[manifest.MANIFEST], name).members
     expected = [manifest.MANIFEST, *(member.name for member in listed)]
     for odd in sorted({*names, *expected, manifest.SNAPSHOT}):
         if names.count(odd) != 1 or expected.count(odd) != 1:
@@ -58,32 +94,28 @@ def _verified_snapshot(archive: zipfile.ZipFile, name: str) -> bytes:
                 f"{name} was altered: {odd} was {'added' if odd in names else 'removed'}"
             )
     for member in listed:
-        if _measured(archive, member.name) != member:
+        if _measured(by_name[member.name]) != member:
             raise InputError(f"{name} was altered: {member.name} does not match its checksum")
-    return b"".join(_chunks(archive, manifest.SNAPSHOT))
+    return b"".join(_chunks(by_name[manifest.SNAPSHOT]))
 
 
-def _check_limits(entries: list[zipfile.ZipInfo], name: str) -> None:
-    """zipfile gives no more than the size that an entry declares."""
+def _check_limits(entries: Sequence[Entry], name: str) -> None:
     if len(entries) > manifest.MOST_MEMBERS:
         raise InputError(f"{name} lists more files than a bundle holds")
-    if sum(entry.file_size for entry in entries) > manifest.LARGEST_BUNDLE:
+    if sum(entry.size for entry in entries) > manifest.LARGEST_BUNDLE:
         raise InputError(f"{name} is too large: over {manifest.LARGEST_BUNDLE >> 30} GB unpacked")
     limits = {
         manifest.MANIFEST: manifest.LARGEST_MANIFEST,
         manifest.SNAPSHOT: manifest.LARGEST_SNAPSHOT,
     }
     for entry in entries:
-        limit = limits.get(entry.filename, manifest.LARGEST_BUNDLE)
-        if entry.file_size > limit:
-            raise InputError(f"{name} is too large: {entry.filename} is over {limit >> 20} MB")
-        # The other methods cannot be unpacked a piece at a time.
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError(f"{name} was altered: {entry.filename} is packed by another method")
+        limit = limits.get(entry.name, manifest.LARGEST_BUNDLE)
+        if entry.size > limit:
+            raise InputError(f"{name} is too large: {entry.name} is over {limit >> 20} MB")
 
 
-def _manifest(archive: zipfile.ZipFile, name: str) -> Manifest:
-    stored = json.loads(b"".join(_chunks(archive, manifest.MANIFEST)))
+def _manifest(entry: Entry, name: str) -> Manifest:
+    stored = json.loads(b"".join(_chunks(entry)))
     version = stored.get("format_version") if isinstance(stored, dict) else None
     if isinstance(version, int) and version > manifest.FORMAT_VERSION:
         raise InputError(
@@ -95,15 +127,15 @@ def _manifest(archive: zipfile.ZipFile, name: str) -> Manifest:
         raise InputError(f"{name} is damaged, or no bundle: {error}") from None
 
 
-def _measured(archive: zipfile.ZipFile, name: str) -> Member:
+def _measured(entry: Entry) -> Member:
     digest, size = hashlib.sha256(), 0
-    for chunk in _chunks(archive, name):
+    for chunk in _chunks(entry):
         digest.update(chunk)
         size += len(chunk)
-    return Member(name, size, digest.hexdigest())
+    return Member(entry.name, size, digest.hexdigest())
 
 
-def _chunks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
-    with archive.open(name) as member:
+def _chunks(entry: Entry) -> Iterator[bytes]:
+    with entry.open() as member:
         while chunk := member.read(manifest.CHUNK):
             yield chunk

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ortdoctor.facts.report import Report
+from ortdoctor.output.sections.image import image_lines
 
 
 def subject_sections(report: Report) -> Iterator[list[str]]:
     """Blocks of lines that are not yet plain."""
+    if report.snapshot.image and (lines := image_lines(report.snapshot.image)):
+        yield lines
     if report.snapshot.native:
         from ortdoctor.output.sections.native import native_lines
 

@@ -49,6 +49,10 @@ def _system(snapshot: Snapshot) -> Iterator[str]:
         yield f"ORT {snapshot.ort_version or 'of unknown version'}: {snapshot.runtime.binary}"
         for plugin in snapshot.runtime.plugins:
             yield f"plugin: {plugin.library}"
+    if origin := snapshot.origin:
+        memory = origin.memory and f"{origin.memory / 2**30:.1f} GiB of memory"
+        facts = (origin.label, origin.date, origin.kernel and f"kernel {origin.kernel}")
+        yield ", ".join(each for each in (*facts, origin.processor, memory) if each)
     yield f"ortdoctor {snapshot.doctor_version}"
 
 

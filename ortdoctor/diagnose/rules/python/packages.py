@@ -25,7 +25,7 @@ from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.python import Distribution, OrtDistribution
 from ortdoctor.facts.snapshot.root import Snapshot
-from ortdoctor.facts.snapshot.target import CPU
+from ortdoctor.facts.snapshot.target import CPU, OWN_PYTHON
 from ortdoctor.support.paths import folder_of
 from ortdoctor.support.words import listed
 
@@ -100,6 +100,9 @@ def ort_not_installed(snapshot: Snapshot) -> Iterator[Finding]:
         )
         for each in own
     )
+    remedy = install_fix(snapshot, "install it here", wanted[:1], conda=conda)
+    if snapshot.target.chosen_because == OWN_PYTHON:
+        remedy = Fix("name your project or its environment, as in `ortdoctor check path/to/.venv`")
     yield ORT_NOT_INSTALLED.finding(
         f"{shortened(snapshot, python.executable)} has no {what}",
         confidence=seen_if(said(run_for(snapshot, None), NO_ORT.pattern)),
@@ -108,7 +111,7 @@ def ort_not_installed(snapshot: Snapshot) -> Iterator[Finding]:
             *(f"there is one in {shortened(snapshot, at)}" for at in python.ort_seen_in[:3]),
             *(f"{shortened(snapshot, at)} lacks ORT's compiled module" for at in remains),
         ],
-        fixes=[*instead, install_fix(snapshot, "install it here", wanted[:1], conda=conda)],
+        fixes=[*instead, remedy],
     )
 
 

@@ -1,0 +1,1 @@
+"""Container images, read with no container engine."""

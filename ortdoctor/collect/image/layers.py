@@ -1,0 +1,253 @@
+"""Lays an image's layers over each other in a folder, as the OCI image specification says."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import io
+import os
+import posixpath
+import shutil
+import stat
+import sys
+import tarfile
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO, Any
+
+from ortdoctor.collect.image.layout import BadImage
+from ortdoctor.collect.image.tars import PIECE, TAR_DAMAGE, inside, members
+from ortdoctor.support.deadline import Deadline
+from ortdoctor.system.compression import decompressed
+from ortdoctor.system.files import Files
+
+MOST_BYTES = 100 << 30
+MOST_ENTRIES = 2_000_000
+
+_WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
+# Of a larger file that holds no code, such as a model's weights, only the start is written.
+_LARGEST_DATA = 16 << 20
+_CODE = (b"\x7fELF", b"MZ")
+_CODE_NAMES = (".so", ".dll", ".jar", ".war", ".nupkg", ".whl", ".zip", "/onnxruntime/")
+
+
+class Tree:
+    """The unpacked image, and which layer brought or removed each path."""
+
+    def __init__(self, folder: str, deadline: Deadline) -> None:
+        self.folder = folder
+        self.removed: dict[str, int] = {}
+        self._brought: dict[str, dict[str, int]] = {}  # by folder and name, to save memory
+        self._folders: dict[str, str] = {}  # real paths, by how a layer spells them
+        self._files = Files(folder)
+        self._deadline = deadline
+        self._number = self._bytes = self._entries = 0
+
+    def layer_of(self, path: str) -> int | None:
+        folder, name = posixpath.split(self._files.realpath(path))
+        return self._brought.get(folder, {}).get(name)
+
+    def add_layer(self, stored: IO[bytes], digest: str | None, diff_id: str | None) -> None:
+        """`digest` is of the stored bytes. Failing that, `diff_id` is of the tar in them."""
+        self._number += 1
+        with _Hashing(stored, digest) as outer:
+            problem = None
+            try:
+                stream = decompressed(io.BufferedReader(outer, PIECE))
+                with _Hashing(stream, None if digest else diff_id) as inner:
+                    self._add_all(io.BufferedReader(inner, PIECE))
+                    matches = inner.matches()
+            except TAR_DAMAGE as error:
+                if isinstance(error, OSError) and error.errno:
+                    raise
+                problem, matches = str(error), True
+            if not (matches and outer.matches()):
+                raise BadImage(f"is damaged: layer {self._number} does not match its digest")
+        if problem:
+            raise BadImage(f"is cut short or damaged, in layer {self._number}: {problem}")
+
+    def add_export(self, stream: IO[bytes]) -> None:
+        """With no digest to check, only the tar's end mark shows that it is whole."""
+        self._number += 1
+        try:
+            with _Hashing(stream, None) as counted:
+                end = self._add_all(io.BufferedReader(counted, PIECE))
+                counted.matches()
+        except TAR_DAMAGE as error:
+            if isinstance(error, OSError) and error.errno:
+                raise
+            raise BadImage(f"is cut short or damaged: {error}") from None
+        if counted.size < end + tarfile.BLOCKSIZE or counted.size > end + PIECE:
+            raise BadImage("is cut short or damaged: it does not end as a tar does")
+
+    def _add_all(self, stream: io.BufferedReader) -> int:
+        """Returns where the last member ends."""
+        end = 0
+        if stream.peek(1):  # some builders write an empty layer as no bytes at all
+            for tar, info in members(stream):
+                self._count(info)
+                self._add(tar, info)
+                end = tar.offset
+        stream.detach()
+        return end
+
+    def _count(self, info: tarfile.TarInfo) -> None:
+        self._bytes += info.size
+        self._entries += 1
+        if self._bytes > MOST_BYTES:
+            raise BadImage(f"is refused: it unpacks to more than {MOST_BYTES >> 30} GiB")
+        if self._entries > MOST_ENTRIES:
+            raise BadImage(f"is refused: it has more than {MOST_ENTRIES:,} files")
+        if self._deadline.passed:
+            raise TimeoutError(errno.ETIMEDOUT, "the deadline passed")
+
+    def _add(self, tar: tarfile.TarFile, info: tarfile.TarInfo) -> None:
+        parent, name = posixpath.split(_within_root(info.name))
+        if not name:
+            return
+        folder = self._folder(parent)
+        if name == _OPAQUE:
+            for each in list(self._brought.get(folder, ())):
+                self._white_out(folder, each)
+            return
+        if name.startswith(_WHITEOUT):
+            self._white_out(folder, name.removeprefix(_WHITEOUT))
+            return
+        path = posixpath.join(folder, name)
+        source = self._link_source(info) if info.islnk() else None
+        if source != path and not (info.isdir() and path in self._brought):
+            if name in self._brought.get(folder, ()) or sys.platform != "linux":
+                self._remove(folder, name)  # elsewhere, a name in another case is in the way too
+            self._create(tar, info, path, source)
+        self._brought.setdefault(folder, {})[sys.intern(name)] = self._number
+        self.removed.pop(path, None)
+
+    def _create(
+        self, tar: tarfile.TarFile, info: tarfile.TarInfo, path: str, source: str | None
+    ) -> None:
+        """A device or a pipe is left out."""
+        host = self.folder + path
+        if info.isdir():
+            os.mkdir(host)
+            self._brought[path] = {}
+        elif info.issym():
+            os.symlink(info.linkname, host)
+        elif source and os.path.islink(self.folder + source):
+            os.symlink(os.readlink(self.folder + source), host)
+        elif source and os.path.isfile(self.folder + source):
+            os.link(self.folder + source, host)
+        elif info.isfile():
+            _write(tar, info, host)
+
+    def _link_source(self, info: tarfile.TarInfo) -> str:
+        parent, name = posixpath.split(_within_root(info.linkname))
+        folder = self._folder(parent)
+        if name not in self._brought.get(folder, ()):
+            raise BadImage(f"is damaged: {info.name!r} is a hard link to a file that it lacks")
+        return posixpath.join(folder, name)
+
+    def _folder(self, name: str) -> str:
+        """Its real path, made if need be. Links resolve inside the root, so none leads out."""
+        if name not in self._folders:
+            if not self._files.host_path(f"/{name}"):
+                raise BadImage(f"is damaged: the path {name!r} leads nowhere")
+            real = "/"
+            for part in filter(None, self._files.realpath(f"/{name}").split("/")):
+                parent, real = real, posixpath.join(real, part)
+                if real not in self._brought:
+                    self._remove(parent, part)
+                    os.mkdir(self.folder + real)
+                    self._brought[real] = {}
+                    self._brought.setdefault(parent, {})[part] = self._number
+            self._folders[name] = real
+        return self._folders[name]
+
+    def _white_out(self, folder: str, name: str) -> None:
+        """It hides what lower layers brought, and nothing of its own layer."""
+        layer, path = self._brought.get(folder, {}).get(name), posixpath.join(folder, name)
+        if layer is None:
+            return
+        for each in list(self._brought.get(path, ())):
+            self._white_out(path, each)
+        if layer < self._number and not self._brought.get(path):
+            self._remove(folder, name)
+            self.removed[path] = self._number
+
+    def _remove(self, folder: str, name: str) -> None:
+        path = posixpath.join(folder, name)
+        self._brought.get(folder, {}).pop(name, None)
+        try:
+            mode = os.lstat(self.folder + path).st_mode
+        except FileNotFoundError:
+            return
+        if not stat.S_ISREG(mode):
+            self._folders.clear()
+        if not stat.S_ISDIR(mode):
+            os.unlink(self.folder + path)
+            return
+        for each in list(self._brought.get(path, ())):
+            self._remove(path, each)
+        self._brought.pop(path, None)
+        shutil.rmtree(self.folder + path)
+
+
+def _within_root(name: str) -> str:
+    path = inside(name)
+    if path is None or (os.name == "nt" and ("\\" in path or ":" in path)):
+        why = "leaves its root" if path is None else "cannot exist on Windows; use WSL"
+        raise BadImage(f"is refused: the path {name!r} {why}")
+    return path
+
+
+def _write(tar: tarfile.TarFile, info: tarfile.TarInfo, host: str) -> None:
+    content = tar.extractfile(info)
+    assert content is not None
+    # Whoever runs the doctor must be able to read it, and no set-user-ID bit is kept.
+    mode = info.mode & 0o111 | 0o600
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    with open(os.open(host, flags, mode), "wb") as file:
+        start = content.read(min(info.size, PIECE))
+        file.write(start)
+        is_code = start.startswith(_CODE) or any(part in info.name for part in _CODE_NAMES)
+        if info.size > _LARGEST_DATA and not is_code:
+            file.truncate(info.size)
+        elif info.size > PIECE:
+            shutil.copyfileobj(content, file, PIECE)
+
+
+class _Hashing(io.RawIOBase):
+    """Hashes what is read through it, on a second core."""
+
+    def __init__(self, stream: IO[bytes], digest: str | None) -> None:
+        self.size = 0
+        self._stream = stream
+        method, _, self._expected = (digest or "").partition(":")
+        self._hash = hashlib.new(method) if method in ("sha256", "sha512") else None
+        self._worker = ThreadPoolExecutor(1)
+        self._last: Future[None] | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._take(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _take(self, size: int) -> bytes:
+        data = self._stream.read(size)
+        self.size += len(data)
+        if self._hash:
+            if self._last:
+                self._last.result()
+            self._last = self._worker.submit(self._hash.update, data)
+        return data
+
+    def matches(self) -> bool:
+        """Reads what is left first."""
+        while self._take(PIECE):
+            pass
+        return self._hash is None or self._hash.hexdigest() == self._expected
+
+    def close(self) -> None:
+        self._worker.shutdown()
+        super().close()

@@ -1,0 +1,1 @@
+"""Many reports at once: their causes, and what sets the failing machines apart."""
