@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any, Mapping, NamedTuple, Protocol, Sequence, cast
+from typing import Any, Callable, Mapping, NamedTuple, Protocol, Sequence, cast
 
 FLOAT = 1  # element types are numbered as in ONNX's TensorProto
 STRING = 8
@@ -24,6 +24,7 @@ class SessionSpec(NamedTuple):
     # As --option: a SessionOptions attribute such as execution_mode=parallel, or else a config
     # entry. `disabled_optimizers` is a comma-separated list.
     options: Mapping[str, Any] = {}
+    profile_prefix: str | None = None  # where ORT's profiler writes, as the session is released
 
 
 class Session(Protocol):
@@ -32,6 +33,9 @@ class Session(Protocol):
 
     def run(self, feeds: Mapping[str, Tensor]) -> dict[str, Tensor | None]:
         """Every output by name; None for one that is not a tensor."""
+
+    def repeatable(self, feeds: Mapping[str, Tensor]) -> Callable[[], object]:
+        """A run for timing: the inputs are converted once, and the outputs never."""
 
 
 class Backend(Protocol):

@@ -8,7 +8,7 @@ import os
 import sys
 import weakref
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from . import capi_tensors
 from .backend import CPU, SessionSpec, Tensor
@@ -76,6 +76,24 @@ class CApiSession:
             for address in filter(None, (*inputs, *outputs)):
                 api.release("Value", c_void_p(address))
 
+    def repeatable(self, feeds: Mapping[str, Tensor]) -> Callable[[], object]:
+        api, names = self._api, self._output_names()
+        inputs = (c_void_p * len(feeds))()
+        for index, tensor in enumerate(feeds.values()):
+            inputs[index] = value = capi_tensors.new_value(api, tensor)
+            capi_tensors.fill(api, value, tensor)
+            weakref.finalize(self, api.release, "Value", value)
+        given = (c_texts(feeds), inputs, c_size_t(len(feeds)))
+        wanted = (c_texts(names), c_size_t(len(names)))
+
+        def run() -> None:
+            outputs = (c_void_p * len(names))()
+            api.call("Run", self._handle, c_void_p(), *given, *wanted, outputs)
+            for address in filter(None, outputs):
+                api.release("Value", c_void_p(address))
+
+        return run
+
     def _output_names(self) -> list[str]:
         api, names = self._api, []
         allocator = api.get("GetAllocatorWithDefaultOptions")
@@ -122,6 +140,8 @@ class CApiBackend:
         try:
             for key, value in spec.options.items():
                 set_option(api, settings, key, value)
+            if spec.profile_prefix:
+                api.call("EnableProfiling", settings, c_path(spec.profile_prefix))
             self._append(settings, spec)
             if isinstance(model, str):
                 handle = api.get("CreateSession", self._environment, c_path(model), settings)

@@ -7,7 +7,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from .backend import CPU, STRING, SessionSpec, Tensor
 from .bootstrap import import_as_a_script, use_working_folder
@@ -77,6 +77,10 @@ class PythonSession:
             names = [output.name for output in self.session.get_outputs()]
         return dict(zip(names, map(_to_tensor, values)))
 
+    def repeatable(self, feeds: Mapping[str, Tensor]) -> Callable[[], object]:
+        arrays = {name: _to_array(feed) for name, feed in feeds.items()}
+        return lambda: self.session.run(None, arrays)
+
 
 class PythonBackend:
     def __init__(self, ort: Any) -> None:
@@ -118,6 +122,8 @@ class PythonBackend:
         options = dict(spec.options)
         disabled = set(filter(None, options.pop("disabled_optimizers", "").split(",")))
         settings = self._session_options(options)
+        if spec.profile_prefix:
+            settings.enable_profiling, settings.profile_file_prefix = True, spec.profile_prefix
         # Old releases take neither a provider's options nor a list of optimisers.
         own = dict(spec.provider_options)
         provider = (spec.provider, own) if own else spec.provider

@@ -7,6 +7,7 @@ import sys
 
 from ortdoctor.facts.snapshot.target import Platform, TargetFacts, TargetKind
 from ortdoctor.system.files import Files
+from ortdoctor.system.linux.cpu_quota import cpu_quota
 
 _SYSTEMS = {"win32": "windows", "darwin": "macos"}
 _MACHINES = {"x86_64": "x86-64", "amd64": "x86-64", "arm64": "aarch64", "i686": "x86"}
@@ -32,6 +33,7 @@ def target_facts(
         memory_limit=_memory_limit(files),
         cores=None if files.root else os.cpu_count(),
         usable_cores=None if files.root else _usable_cores(),
+        cpu_quota=cpu_quota(files) if on_linux and not files.root else None,
     )
 
 

@@ -206,7 +206,9 @@ def _with_cause(finding: Finding, findings: Sequence[Finding]) -> Finding:
 
 
 def _weighed(finding: Finding, failed: Sequence[Failure], snapshot: Snapshot) -> Finding:
-    optional = finding.subject == "install" and finding.provider not in (None, *snapshot.required)
+    optional = finding.subject != "program" and finding.provider not in (None, *snapshot.required)
+    if finding.subject == "model" and snapshot.program:
+        optional = False  # the program itself may have asked for that provider
     # No flag makes a note of what stopped the user's own program.
     own = [each for each in failed if each.id in finding.explains and each.pid is not None]
     is_fatal = any(each.ending in ("crash", "error") for each in own)

@@ -1,4 +1,4 @@
-"""After the trials: what was left unchecked of the model, and the shrunk copy."""
+"""After the trials: what was left unchecked of the model, its timing, and the shrunk copy."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.model.running import WRITES_BESIDE_MODEL
+from ortdoctor.collect.model.timing import time_model
 from ortdoctor.diagnose.rules.model.search import Blame, blames
 from ortdoctor.engine.shrink import write_shrunk
 from ortdoctor.facts.snapshot.model import ModelFacts
@@ -19,6 +20,8 @@ def conclude_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
     assert model
     for gap in _gaps(snapshot, model, found):
         snapshot = snapshot.with_gap(gap)
+    if inspection.settings.model and inspection.settings.model.time:
+        snapshot = time_model(inspection, snapshot)
     if not model.shrink_to:
         return snapshot
     inspection.progress("writing the shrunk model")

@@ -17,6 +17,7 @@ class ModelSettings:
     rtol: float | None = None
     atol: float | None = None
     shrink: str | None = None
+    time: bool = False
 
 
 @record

@@ -63,6 +63,7 @@ class Flags:
     shrink: PathText | None = _flag(
         "path", "OUT.onnx", "Write the smallest model that fails the same way.", in_project=False
     )
+    time: bool | None = _switch("--no-time", "Time the model on each provider and on the CPU.")
     option: Pairs | None = _flag("pairs", "KEY=VALUE", "A session option or config entry.")
     provider_option: Pairs | None = _flag(
         "provider pairs", "[PROVIDER:]KEY=VALUE", "A provider option."

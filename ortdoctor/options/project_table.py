@@ -96,7 +96,7 @@ FLAGS_ONLY = (
     *(name.replace("_", "-") for name in FLAGS if name not in _KINDS),
     *("output", "verbose", "quiet", "no-github", "no-ptrace"),
 )
-_OF_THE_MODEL = ("model", "inputs", "dim", "rtol", "atol")
+_OF_THE_MODEL = ("model", "inputs", "dim", "rtol", "atol", "time")
 
 
 def read_table(text: str, path: str) -> dict[str, Any] | None:

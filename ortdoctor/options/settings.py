@@ -67,6 +67,8 @@ def _models(given: Flags, scope: Scope) -> list[ModelSettings]:
         for value in (tuple(inputs), given.dim, given.rtol, given.atol, given.shrink):
             if value not in (None, ()):
                 raise InputError("--inputs, --dim, --rtol, --atol and --shrink go with --model")
+        if given.time:
+            raise InputError("--time times a model, so it goes with --model")
         return []
     if scope == "static":
         raise InputError("--model runs the model, which --static and --root rule out")
@@ -84,6 +86,7 @@ def _models(given: Flags, scope: Scope) -> list[ModelSettings]:
             given.rtol,
             given.atol,
             _path("--shrink", given.shrink),
+            bool(given.time),
         )
         if model not in models:
             models.append(model)

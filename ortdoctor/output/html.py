@@ -16,6 +16,7 @@ from ortdoctor.output.plan import plan_title, step_summary, to_paste
 from ortdoctor.output.safe import plain
 from ortdoctor.output.sections import subject_sections
 from ortdoctor.output.sections.inventory import inventory
+from ortdoctor.output.sections.timing import timing_bars
 from ortdoctor.output.style import Style
 from ortdoctor.output.tree import Tree
 from ortdoctor.support.paths import base_name
@@ -56,6 +57,7 @@ def _body(report: Report) -> Iterator[str]:
     yield from map(_lines, subject_sections(report))
     if report.plan:
         yield from _section(plan_title(report.plan), _plan(report, report.plan))
+    yield from _section("Speed", timing_bars(snapshot))
     cards = (line for finding in report.findings for line in _finding(finding))
     yield from _section("Findings", cards)
     gaps = (tag("p", f"{gap.what}: {gap.why}") for gap in report.not_checked)

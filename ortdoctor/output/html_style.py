@@ -40,5 +40,10 @@ section > details { padding: .25rem 0; border-bottom: 1px solid var(--line); }
 details > p { margin: .1rem 0 .1rem 1rem; font-size: .82rem; }
 .tree { margin: 0 0 0 .3rem; padding-left: .7rem; border-left: 1px solid var(--line);
   list-style: none; }
+.bars { display: grid; grid-template-columns: minmax(5rem, 1fr) 2fr minmax(5rem, 1fr);
+  gap: .3rem .75rem; align-items: center; margin: .75rem 0; font-size: .85rem; }
+.bars svg { width: 100%; height: 1rem; }
+.bars rect { fill: var(--note); opacity: .6; }
+.bars line { stroke: var(--text); stroke-width: 2; }
 .tree li > code { display: block; padding: .15rem 0 .15rem .9rem; }
 """

@@ -16,6 +16,9 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU, Gap
 from ortdoctor.support.errors import InputError
 
+# Every build for macOS has it, so no package's name shows that it is wanted.
+BUILT_IN_ACCELERATOR = "CoreMLExecutionProvider"
+
 
 def observe_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
     """One provider at a time, since a model may fill the memory; the CPU first, for reference."""
@@ -38,7 +41,23 @@ def observe_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
         else:
             model = replace(model, runs=(run, *model.runs))
             snapshot = replace(snapshot, model=model)
-    return snapshot
+    return _also_on(BUILT_IN_ACCELERATOR, inspection, snapshot)
+
+
+def _also_on(provider: str, inspection: Inspection, snapshot: Snapshot) -> Snapshot:
+    """Nobody asked for this provider, so what comes of it is only a note."""
+    model, canaries = snapshot.model, snapshot.run_of(provider)
+    assert model
+    if provider in snapshot.required or canaries is None or canaries.status != "works":
+        return snapshot
+    if not (model.runs and all(map(has_passed, model.runs))):
+        return snapshot
+    what = f"the model on {providers.title(provider)}"
+    inspection.progress(f"running {what}")
+    run = run_model(inspection, snapshot, provider)
+    if run.why_not or run.outcome.status == "hang":  # a search would wait out many timeouts
+        return snapshot.with_gap(Gap(what, run.why_not or "--timeout passed", provider=provider))
+    return replace(snapshot, model=replace(model, runs=(run, *model.runs)))
 
 
 def _was_refused(run: ModelRun) -> bool:

@@ -39,14 +39,14 @@ def run_model(
     """Opening or repairing a node takes `copies`. `overrides` go into the probe's request."""
     try:
         altered = copies.altered(change.model) if copies and change.model else None
-        request = {**_request(inspection, snapshot, provider, change), **overrides}
+        request = {**model_request(inspection, snapshot, provider, change), **overrides}
         child = _start(inspection, snapshot, {**request, "altered": altered}, change)
     except NotMade as error:
         return ModelRun(ProviderRun(provider, "not-checked", ChildRun("not-started")), str(error))
     return _read(provider, child, _KEPT_IN_TRIAL if change.model else _KEPT_OUTPUT)
 
 
-def _request(
+def model_request(
     inspection: Inspection, snapshot: Snapshot, provider: str, change: Change
 ) -> dict[str, Any]:
     model, edit = snapshot.model, change.model or ModelChange()

@@ -7,6 +7,7 @@ from dataclasses import field
 from typing import Literal
 
 from ortdoctor.facts.snapshot.runs import ProviderRun
+from ortdoctor.facts.snapshot.timing import Timing
 from ortdoctor.support.record import record
 
 ModelFormat = Literal["onnx", "ort", "empty", "lfs-pointer", "web-page", "cut-short", "other"]
@@ -117,6 +118,7 @@ class ModelFacts:
     shrink_to: str | None = None
     runs: tuple[ModelRun, ...] = ()
     shrunk: Shrunk | None = None
+    timings: tuple[Timing, ...] = ()
 
     def run_of(self, provider: str) -> ModelRun | None:
         return next((run for run in self.runs if run.outcome.provider == provider), None)

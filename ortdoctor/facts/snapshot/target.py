@@ -69,6 +69,11 @@ class TargetFacts:
     cores: int | None = None  # that the system lists
     usable_cores: int | None = None  # that this process may run on
     other_kernel: str | None = None  # the Python of the notebook that asked, if it is not this one
+    cpu_quota: float | None = None  # the CPUs' worth of time that its control group allows
+
+    @property
+    def cpu_allowance(self) -> float | None:
+        return min(filter(None, (self.cores, self.usable_cores, self.cpu_quota)), default=None)
 
 
 @record

@@ -11,6 +11,7 @@ from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.queries import has_failed
 from ortdoctor.facts.report import Report
 from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
+from ortdoctor.output.sections.timing import timing_lines
 from ortdoctor.support.words import counted, listed
 
 
@@ -29,6 +30,7 @@ def model_lines(report: Report) -> list[str]:
     lines = [f"sha256 {model.sha256}", *_inputs(report, model)]
     for run in model.runs:
         lines += _outcome(model, run)
+    lines += timing_lines(snapshot)
     errors = {finding.subject for finding in report.findings if finding.severity == "error"}
     required = [result.status for result in report.providers if result.required]
     fails = any(run.outcome.failed for run in model.runs) or not model.runs
