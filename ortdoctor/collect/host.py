@@ -7,7 +7,7 @@ import sys
 
 from ortdoctor.facts.snapshot.target import Platform, TargetFacts, TargetKind
 from ortdoctor.system.files import Files
-from ortdoctor.system.linux.cpu_quota import cpu_quota
+from ortdoctor.system.linux.cpus import cpu_quota
 
 _SYSTEMS = {"win32": "windows", "darwin": "macos"}
 _MACHINES = {"x86_64": "x86-64", "amd64": "x86-64", "arm64": "aarch64", "i686": "x86"}

@@ -17,6 +17,7 @@ from ortdoctor.facts.queries import is_fault
 from ortdoctor.facts.snapshot.program import ProgramError, ProgramFacts, Uncaught, WatchedProcess
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.system.files import Files
+from ortdoctor.system.linux.cpus import physical_cores
 
 MOST_PROCESSES = 64
 _MOST_SCANNED = 20
@@ -53,6 +54,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
                 sessions_watched=in_python
                 or bool(process.calls and process.calls.saw_all_sessions),
                 calls_watched=process.calls is not None,
+                threads=process.threads,
                 crashed_in=process.calls.crashed_in if process.calls else None,
                 forked=process.forked or (pid in with_sessions and pid not in notes.pythons),
             )
@@ -76,6 +78,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         interrupted=observed.interrupted,
         failed_loads=failed_loads(observed),
         misuses=tuple(misuse for each in calls for misuse in each.misuses),
+        physical_cores=physical_cores(Files()),
         refused_apis=tuple(refusal for each in calls for refusal in each.refused_apis),
         incomplete=bool(_losses(observed, notes)),
         coverage="exits" if unseen and observed.coverage == "loads" else observed.coverage,

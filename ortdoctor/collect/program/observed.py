@@ -74,6 +74,7 @@ class SeenProcess:
     open_attempts: dict[tuple[str, bool], OpenAttempt] = field(default_factory=dict)
     missing_dependencies: dict[str, None] = field(default_factory=dict)  # of the ORT that opened
     calls: SeenCalls | None = None  # if it used the C API, and that was followed
+    threads: int | None = None  # at the program's busiest moment
 
     @property
     def loads_ort(self) -> bool:

@@ -10,6 +10,7 @@ import os
 import shutil
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 
 from ortdoctor.collect.program.observed import ORT_FILE, SeenProcess, anchored, is_python
@@ -26,6 +27,8 @@ class Sampler:
         self._root = root
         self._is_root = sys.platform != "win32" and os.geteuid() == 0
         self._code_sizes: dict[int, bytes] = {}  # of the processes that are thought to be alive
+        self._threads: dict[int, int] = {}  # of those too
+        self._most_threads = 0
         self._lock = threading.Lock()
 
     def sample(self, thread: int, new_program: bool = False) -> SeenProcess | None:
@@ -40,6 +43,7 @@ class Sampler:
             if self._is_root and status[b"Uid"].split()[-1] != b"0":
                 _check_notes_access(process, thread)
             if self._code_sizes.get(pid) == size and not new_program:
+                self._count_threads(pid, status)
                 return process
             self._code_sizes[pid] = size
             _identify(process, thread, new_program)
@@ -47,6 +51,7 @@ class Sampler:
                 process.libraries = {**(process.libraries or {}), **mapped}
                 gone = (path for path in process.libraries if path not in mapped)
                 process.unloaded = tuple(filter(ORT_FILE.search, gone))
+            self._count_threads(pid, status)
             self._make_room()
             return process
 
@@ -65,6 +70,20 @@ class Sampler:
         with self._lock:
             self._code_sizes.pop(pid, None)
             return self.processes.get(pid)
+
+    def _count_threads(self, pid: int, status: Mapping[bytes, bytes]) -> None:
+        """Workers that run one after another never compete, so only one moment counts."""
+        before, self._threads[pid] = self._threads.get(pid), int(status.get(b"Threads", 1))
+        if before is not None and self._threads[pid] <= before:
+            return
+        self._threads = {key: n for key, n in self._threads.items() if key in self._code_sizes}
+        if not self.processes[pid].loads_ort:
+            return
+        users = {key: n for key, n in self._threads.items() if self.processes[key].loads_ort}
+        if sum(users.values()) > self._most_threads:
+            self._most_threads = sum(users.values())
+            for process in self.processes.values():
+                process.threads = users.get(process.pid)
 
     def _make_room(self) -> None:
         if len(self.processes) > MOST_PROCESSES:

@@ -78,6 +78,9 @@ class WatchedProcess:
     forked: bool = False  # and has run no other program since
     calls_watched: bool = False  # it used the C API, and those calls were followed
     crashed_in: ApiCall | None = None
+    # All of its threads, at the moment when the processes that use ORT had the most together.
+    threads: int | None = None
+    ort_threads: int | None = None  # those in ORT's pools, where that was seen from outside
 
 
 @record
@@ -149,6 +152,8 @@ class ProgramFacts:
     failed_loads: tuple[FailedLoad, ...] = ()
     misuses: tuple[Misuse, ...] = ()
     refused_apis: tuple[RefusedApi, ...] = ()
+    physical_cores: int | None = None
+    cpu_allowance: float | None = None  # where it is not the doctor's own
 
     def process(self, pid: int) -> WatchedProcess:
         return next((each for each in self.processes if each.pid == pid), WatchedProcess(pid))

@@ -1,4 +1,4 @@
-"""How much CPU time a process's control groups allow it."""
+"""How many processors there are, and how much of their time a process may have."""
 
 from __future__ import annotations
 
@@ -8,6 +8,14 @@ from collections.abc import Iterator
 from ortdoctor.system.files import Files
 
 _GROUPS = "/sys/fs/cgroup"
+_CPUS = "/sys/devices/system/cpu"
+
+
+def physical_cores(files: Files) -> int | None:
+    """ORT starts a thread for each. The hardware threads of one core count once."""
+    names = [name for name in files.listdir(_CPUS) if name.removeprefix("cpu").isdecimal()]
+    siblings = {_text(files, f"{_CPUS}/{name}/topology/thread_siblings_list") for name in names}
+    return len(siblings - {""}) or None
 
 
 def cpu_quota(files: Files, process: int | str = "self") -> float | None:
