@@ -11,11 +11,11 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from ortdoctor.collect.program.crash_lines import with_source_lines
 from ortdoctor.collect.program.guardian import guarding
-from ortdoctor.collect.program.observed import Observed
+from ortdoctor.collect.program.observed import Observed, SeenProcess
 from ortdoctor.collect.program.open_attempts import OpenAttempts
 from ortdoctor.collect.program.sampler import Sampler
 from ortdoctor.collect.program.signals import Relay, hearing_of_children
@@ -27,6 +27,9 @@ from ortdoctor.support.deadline import Deadline
 from ortdoctor.system.children.blame import bare_crash
 from ortdoctor.system.children.follower import Follower
 from ortdoctor.system.linux.process import procfs
+
+if TYPE_CHECKING:
+    from ortdoctor.collect.program.calls.linux import CallTracer
 
 if sys.platform == "win32":
     raise ImportError("not for Windows")
@@ -45,6 +48,7 @@ class _ProgramFollower(Follower):
         self.attempts = OpenAttempts(self.sampler.sample)
         self.relay = Relay(pid)
         self.stacks = Stacks(pid, self.sampler)
+        self.calls = _call_tracer(self.sampler) if debug else None
         self.met_sanitizer = False
         self.saw_all_end = False
         self._sanitized: dict[tuple[int, int], bool] = {}
@@ -66,10 +70,27 @@ class _ProgramFollower(Follower):
                 self._sanitized[key] = _names_sanitizer(file.read(_DYNAMIC_NAMES_END))
             if self._sanitized[key] or _names_sanitizer(procfs.read(f"/proc/{pid}/environ")):
                 self.met_sanitizer = True
+                self.sampler.sample(pid, new_program=True)
                 return True
         return False
 
-    def paused(self, thread: int, new_program: bool) -> None:
+    def paused(self, thread: int, event: int) -> None:
+        from ortdoctor.system.linux.process import ptrace
+
+        if self.calls and event == ptrace.EVENT_EXEC:
+            self.calls.began_program(thread)
+        elif self.calls and event == ptrace.EVENT_FORK:
+            self.calls.forked(ptrace.event_message(thread))
+        self._look(thread, new_program=event == ptrace.EVENT_EXEC)
+
+    def swallows(self, thread: int, number: int) -> bool:
+        return number == signal.SIGURG and self.calls is not None and self.calls.took_signal(thread)
+
+    def crashed(self, thread: int, registers: tuple[int, ...]) -> None:
+        if self.calls:
+            self.calls.crashed(thread, registers)
+
+    def _look(self, thread: int, new_program: bool = False) -> None:
         if process := self.sampler.sample(thread, new_program):
             self.stepping.paused(thread, process)
 
@@ -79,7 +100,7 @@ class _ProgramFollower(Follower):
     def stepped(self, thread: int) -> None:
         self.attempts.stepped(thread)
         if self.stepping.count_stop(thread):
-            self.paused(thread, new_program=False)
+            self._look(thread)
 
     def finished(self, thread: int, exit_code: int) -> None:
         if thread == self.pid and self.attached:
@@ -91,6 +112,24 @@ class _ProgramFollower(Follower):
             process.exit_code = exit_code
             # Go's handler answers a fault with an exit code, and so may a JVM's.
             process.crash = self.crashes.pop(thread, None) if exit_code else None
+        if self.calls and (calls := self.calls.ended(thread, exit_code != 0)) and process:
+            process.calls = calls
+        if self.calls and thread == self.pid:
+            for pid, calls in self.calls.let_go().items():
+                self.sampler.processes.setdefault(pid, SeenProcess(pid)).calls = calls
+
+
+def _call_tracer(sampler: Sampler) -> CallTracer | None:
+    from ortdoctor.system.linux.process.hooks.machine import this_machine
+
+    machine = this_machine()
+    if machine is None or not procfs.available():
+        return None
+    try:
+        from ortdoctor.collect.program.calls.linux import CallTracer
+    except ImportError:  # a Python without ctypes
+        return None
+    return CallTracer(machine, sampler.sample)
 
 
 def _traces_any() -> bool:
@@ -243,5 +282,7 @@ def _gaps(follower: _ProgramFollower) -> Iterator[Gap]:
         yield Gap("the libraries that the program loaded", "there is no /proc")
     if not follower.attached:
         yield Gap("the program's stack, and crashes of its children", "ptrace was not used")
+    for problem in follower.calls.problems if follower.calls else ():
+        yield Gap("every session of the program", problem, required=True)
     if follower.met_sanitizer:
         yield Gap("the stacks of programs with a sanitizer", "LeakSanitizer rules out ptrace")

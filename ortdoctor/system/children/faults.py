@@ -35,6 +35,7 @@ class Faults:
     """Each method is called while the thread is stopped."""
 
     def __init__(self, with_stacks: bool) -> None:
+        self.registers_at_crash: tuple[int, ...] = ()  # at the fault of the last one given
         self._with_stacks = with_stacks
         self._handled: dict[int, dict[int | None, Fault]] = {}  # by thread, then by place
 
@@ -111,6 +112,7 @@ class Faults:
         return None
 
     def _crash(self, thread: int, fault: Fault, status: dict[bytes, bytes]) -> Crash:
+        self.registers_at_crash = fault.registers
         frames = self.stack(thread, fault.registers)
         sent = _is_from_outside(fault, status)
         crash = Crash(

@@ -98,8 +98,15 @@ class Follower(threading.Thread):
         with suppress(OSError):
             os.kill(pid, signal.SIGSTOP)
 
-    def paused(self, thread: int, new_program: bool) -> None:
+    def paused(self, thread: int, event: int) -> None:
         """Called while a thread is stopped: at its start or exit, a fork, or a new program."""
+
+    def swallows(self, thread: int, number: int) -> bool:
+        """Whether a signal is one that we had the thread send itself, and is not to be given."""
+        return False
+
+    def crashed(self, thread: int, registers: tuple[int, ...]) -> None:
+        """Called while the thread is stopped that a process dies of, with those at its fault."""
 
     def steps(self, thread: int) -> bool:
         """Whether the thread is to stop when it next enters or leaves a system call."""
@@ -150,7 +157,6 @@ class Follower(threading.Thread):
             elif number == ptrace.SYSTEM_CALL:
                 self.stepped(thread)
             elif event:
-                self.paused(thread, new_program=event == ptrace.EVENT_EXEC)
                 if event == ptrace.EVENT_EXIT:
                     self._examine_exit(thread)
                 if event == ptrace.EVENT_EXEC and self.lets_go(thread):
@@ -158,6 +164,9 @@ class Follower(threading.Thread):
                     if thread == self.pid:  # untraced, it is the child of another thread of ours
                         flags = ptrace.WAIT_FOR_ALL
                     continue
+                self.paused(thread, event)
+            elif self.swallows(thread, number):
+                is_signal = False
             elif number in FAULTS:
                 info, words = ptrace.signal_info(thread), ptrace.registers(thread)
                 self._examine(thread, Fault(number, info, words))
@@ -171,12 +180,15 @@ class Follower(threading.Thread):
     def _examine(self, thread: int, fault: Fault) -> None:
         if fatal := self._faults.signalled(thread, fault):
             process, crash = fatal
+            if process not in self.crashes and not crash.sent:
+                self.crashed(thread, self._faults.registers_at_crash)
             self.crashes.setdefault(process, crash)
             if self._disposable and process == self.pid:
                 self._kill()  # no core file is written, whatever the limits are
 
     def _examine_exit(self, thread: int) -> None:
         if crash := self._faults.exiting(thread):
+            self.crashed(thread, self._faults.registers_at_crash)
             self.crashes.setdefault(int(procfs.status(thread).get(b"Tgid", thread)), crash)
 
     def _stack(self, thread: int, words: tuple[int, ...]) -> tuple[Frame, ...]:

@@ -1,1 +1,1 @@
-"""Follows a program's calls to ORT's C API. Only `linux.py` depends on the operating system."""
+"""Follows a program's calls to ORT's C API. Only the files named linux know a system."""

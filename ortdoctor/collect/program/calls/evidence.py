@@ -53,6 +53,7 @@ class Evidence:
         self._breaches: dict[tuple[str, str, str], _KeptBreach] = {}
         self._refusals: dict[tuple[str, int], _Site] = {}
         self._crash: _Site | None = None
+        self._crashed_calls: list[Call] = []  # that one, and any that ORT made inside it
 
     def inherit(self, parent: Evidence) -> None:
         self.versions, self.misses_providers = dict(parent.versions), parent.misses_providers
@@ -110,6 +111,7 @@ class Evidence:
 
     def crashed_in(self, call: Call, session: SessionRecord | None) -> None:
         self._crash = self._crash or _Site(call, session)
+        self._crashed_calls.append(call)
 
     def result(self, has_failed: bool) -> SeenCalls:
         errors = []
@@ -144,7 +146,7 @@ class Evidence:
             kept.site.facts(),
             kept.earlier.facts() if kept.earlier else None,
             breach.detail,
-            crashed=self._crash is not None and self._crash.call in (breach.call, breach.earlier),
+            crashed=any(each in self._crashed_calls for each in (breach.call, breach.earlier)),
             error=kept.error,
         )
 

@@ -30,7 +30,6 @@ _PAIRS = "keys values count"
 _FEED = "session run_options? input_names inputs input_count output_names output_count outputs"
 # Called while a program sets up its sessions.
 _SETUP = {
-    "GetApi": "version",
     "CreateEnv": "level name >env",
     "CreateEnvWithCustomLogger": "logger data level name >env",
     "CreateEnvWithGlobalThreadPools": "level name pools >env",
@@ -76,6 +75,7 @@ for _name in "CUDA", "TensorRT", "ROCM", "CANN", "Dnnl":
 
 # These may be called for every inference.
 _FREQUENT = {
+    "GetApi": "version",
     "Run": _FEED,
     "RunAsync": f"{_FEED} callback data",
     "RunWithBinding": "session run_options? binding",

@@ -40,15 +40,19 @@ class Lifetimes:
             yield from _breaches_of(target, call)
             if function.releases and target.references == 1:
                 for other in in_progress:
-                    if target in self._given(other):
-                        yield Breach("released-in-use", TYPES[target.kind], other, call)
+                    # RunAsync may still be returning when its callback has released everything.
+                    if other.function != "RunAsync" and target in self._given(other):
+                        title, is_certain = TYPES[target.kind], target.kind == "session"
+                        yield Breach("released-in-use", title, other, call, is_certain=is_certain)
         if call.function in RUNS:
             yield from self._freed_buffers(call)
 
     def released_meanwhile(self, call: Call) -> Iterator[Breach]:
         """For a call whose start was not seen, so that its session was still alive then."""
         session = self._objects.given(call, "session")
-        if session and session.released and call.function in RUNS:
+        if not (session and session.released) or call.function not in ("Run", "RunWithBinding"):
+            return
+        if session.remains is None or session.is_surely_gone(call):
             yield Breach("released-in-use", TYPES["session"], call, session.released)
 
     def note_name(self, call: Call) -> None:

@@ -91,6 +91,8 @@ class CallWatch:
         self._in_progress[call] = breaches
         session = self._session_of(call)
         for breach in breaches:
+            if breach.call is not call:
+                self._in_progress[breach.call].append(breach)
             if breach.is_certain:
                 self.evidence.add_breach(breach, self._session_of(breach.call))
         if function.gives == "session":
@@ -170,7 +172,7 @@ class CallWatch:
             return
         self._objects.begin_release(target, call)
         if target.released and kind in ("env", "session"):
-            self._wake()
+            self.wake()
             for session in [target] if kind == "session" else self._objects.sessions():
                 if session is target or (session.needs is target and not session.released):
                     self._await(session)
@@ -194,7 +196,7 @@ class CallWatch:
             session.created()
             self.evidence.went_on()
             self._await(made)
-            self._wake()
+            self.wake()
         elif call.function in RUNS:
             self._ran(call, session)
         elif call.function in ("SessionGetInputName", "SessionGetOutputName"):
@@ -245,7 +247,7 @@ class CallWatch:
             self.evidence.add_breach(breach, session)
         error = ProgramError(call.process.pid, during, text, feed=feed_of(call, self._objects))
         if self.evidence.add_error(call, error, session):
-            self._wake()
+            self.wake()
 
     def _await(self, session: Object) -> None:
         self._awaited.pop(session.address, None)
@@ -253,7 +255,7 @@ class CallWatch:
         if len(self._awaited) > MOST_AWAITED:
             del self._awaited[next(iter(self._awaited))]
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
         if self._calls_seen < MOST_CALLS:
             self._calls_left = max(self._calls_left, CALLS_AFTER_CHANGE)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ FOLLOW_THREADS = 0x8
 REPORT_EXEC = 0x10
 REPORT_EXIT = 0x40
 KILL_WITH_TRACER = 0x100000
+EVENT_FORK = 1
 EVENT_EXEC = 4
 EVENT_EXIT = 6
 EVENT_STOP = 128
@@ -22,6 +24,7 @@ WAIT_FOR_OWN_TRACEES = WAIT_FOR_ALL | 0x20000000  # __WNOTHREAD
 
 _CONT, _DETACH, _GETSIGINFO, _GETREGSET, _SEIZE, _LISTEN = 7, 17, 0x4202, 0x4204, 0x4206, 0x4208
 _CONT_TO_CALL, _INTERRUPT = 24, 0x4207
+_GETEVENTMSG, _SETREGSET = 0x4201, 0x4205
 _GENERAL_REGISTERS = 1
 
 
@@ -75,3 +78,16 @@ def registers(thread: int) -> tuple[int, ...]:
     if _function()(_GETREGSET, thread, _GENERAL_REGISTERS, vector) != 0:
         return ()
     return struct.unpack_from(f"{vector[1] // 8}Q", buffer)
+
+
+def set_registers(thread: int, words: Sequence[int]) -> None:
+    buffer = ctypes.create_string_buffer(struct.pack(f"{len(words)}Q", *words), 512)
+    vector = (ctypes.c_size_t * 2)(ctypes.addressof(buffer), 8 * len(words))
+    _function()(_SETREGSET, thread, _GENERAL_REGISTERS, vector)
+
+
+def event_message(thread: int) -> int:
+    """The new child at a fork, and the wait status at an exit."""
+    message = ctypes.c_ulong()
+    _function()(_GETEVENTMSG, thread, None, ctypes.byref(message))
+    return message.value

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ortdoctor.facts.snapshot.process import Frame
 from ortdoctor.system.children.blame import MOST_FRAMES
+from ortdoctor.system.linux.process.hooks.frames import MARK
 from ortdoctor.system.linux.process.memory import Memory, Unreadable
 from ortdoctor.system.linux.process.unwind import Function, Registers
 
@@ -23,6 +24,7 @@ class _Machine(NamedTuple):
     layout: Sequence[int]  # the word of each DWARF register
     stack_pointer: int
     link_register: int | None
+    frame_pointer: int
 
 
 class Position(NamedTuple):
@@ -34,8 +36,8 @@ class Position(NamedTuple):
 
 
 _MACHINES = {
-    "x86_64": _Machine(27, 16, (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0), 7, None),
-    "aarch64": _Machine(34, 32, range(32), 31, 30),
+    "x86_64": _Machine(27, 16, (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0), 7, None, 6),
+    "aarch64": _Machine(34, 32, range(32), 31, 30, 29),
 }
 _ADDRESS_BITS = (1 << 48) - 1  # ARM signs return addresses in the bits above
 
@@ -57,7 +59,10 @@ def position_in(words: Sequence[int]) -> Position | None:
     return Position(words[machine.counter], registers[machine.stack_pointer], registers)
 
 
-def walk_stack(memory: Memory, start: Position) -> tuple[Frame, ...]:
+def walk_stack(
+    memory: Memory, start: Position, hooks: list[Registers] | None = None, most: int = MOST_FRAMES
+) -> tuple[Frame, ...]:
+    """The frames of our own hooks are left out. `hooks` is given the registers in each."""
     machine = _MACHINES.get(os.uname().machine)
     if machine is None:
         return ()
@@ -65,10 +70,16 @@ def walk_stack(memory: Memory, start: Position) -> tuple[Frame, ...]:
     registers = {**start.registers, machine.stack_pointer: start.stack_pointer}
     counter, interrupted = start.counter, True
     with suppress(OSError, Unreadable):
-        while len(frames) < MOST_FRAMES:
+        while len(frames) < most:
             # A return address may lie just past a function that ends in a call.
             inside = counter if interrupted else counter - 1
             module = memory.module(inside)
+            if module is None and _is_hook(memory, inside):
+                if hooks is not None:
+                    hooks.append(registers)
+                registers, counter = _leave_hook(memory, machine, registers)
+                interrupted = False
+                continue
             if module:
                 frames.append(Frame(module.path, counter - module.bias, module.symbol(inside)))
             else:
@@ -97,6 +108,22 @@ def file_at(thread: int, address: int) -> str | None:
 def _is_code(memory: Memory, address: int) -> bool:
     region = memory.region(address)
     return region is not None and region.executable
+
+
+def _is_hook(memory: Memory, address: int) -> bool:
+    with suppress(Unreadable):
+        return _is_code(memory, address) and memory.read(address & ~0xFFF, len(MARK)) == MARK
+    return False
+
+
+def _leave_hook(memory: Memory, machine: _Machine, registers: Registers) -> tuple[Registers, int]:
+    """The caller's registers and the return address, by the hook's frame pointer."""
+    frame = registers.get(machine.frame_pointer, 0)
+    if frame < registers[machine.stack_pointer]:
+        raise Unreadable
+    callers_frame, counter = memory.unpack("<QQ", frame)
+    changed = {machine.frame_pointer: callers_frame, machine.stack_pointer: frame + 16}
+    return {**registers, **changed}, counter
 
 
 def _undo_call(memory: Memory, machine: _Machine, registers: Registers) -> int:
