@@ -6,9 +6,11 @@ about, and from whether a probe failed as the program did.
 
 from __future__ import annotations
 
+from ortdoctor.diagnose.program_failures import program_failures
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.rules.base import Layer
 from ortdoctor.diagnose.rules.common.queries import run_for
+from ortdoctor.diagnose.rules.program.api_calls import error_behind_crash
 from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.report import Finding
 from ortdoctor.facts.snapshot.program import ProgramFacts
@@ -115,6 +117,9 @@ def _never_got(snapshot: Snapshot, failure: Failure, provider: str | None) -> bo
 
 def _explains_crash(finding: Finding, failure: Failure, snapshot: Snapshot) -> bool:
     assert snapshot.program and failure.crash and failure.pid is not None
+    index = error_behind_crash(snapshot.program, failure.pid)
+    if index is not None and explains(finding, program_failures(snapshot.program)[index], snapshot):
+        return True
     if finding.subject == "model":
         return _is_sure(finding)
     if finding.subject == "program":

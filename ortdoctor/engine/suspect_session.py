@@ -16,6 +16,8 @@ from ortdoctor.facts.snapshot.program import (
 
 
 def suspect_session(program: ProgramFacts, process: WatchedProcess) -> WatchedSession | None:
+    if any(each.pid == process.pid for each in program.misuses):
+        return None  # the fault is in the program's calls, whatever the model
     return _session_that_crashed(program, process) or _session_that_raised(program, process)
 
 
@@ -24,7 +26,9 @@ def _session_that_crashed(program: ProgramFacts, process: WatchedProcess) -> Wat
     own = [session for session in program.sessions if session.pid == process.pid]
     if not own or any(session.bindings and not local(session.registered) for session in own):
         return None
-    last, crash = own[-1], process.crash
+    model = process.crashed_in.model if process.crashed_in else None
+    last = next((each for each in reversed(own) if model and each.model == model), own[-1])
+    crash = process.crash
     if not (crash and is_fault(crash)):
         return None
     in_ort = ORT_FILE.search(crash.module or "/onnxruntime.so")

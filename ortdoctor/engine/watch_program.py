@@ -18,6 +18,7 @@ from ortdoctor.collect.program.shared_processes import shared_processes
 from ortdoctor.collect.program.watcher_folder import watcher_folder, with_watcher, without_watcher
 from ortdoctor.diagnose.rules.program.queries import has_more_than_probe, obtained, why_unseen
 from ortdoctor.engine.check import fit_to_store, take_snapshot
+from ortdoctor.engine.declared_inputs import with_declared_inputs
 from ortdoctor.engine.printed_lines import PrintedLines, without_private_message
 from ortdoctor.engine.probe_settings import probe_settings
 from ortdoctor.facts.catalog import providers
@@ -72,6 +73,7 @@ def watch(
     )
     try:
         program = replace(program, shared=tuple(shared_processes(observed, printed or ())))
+        program = with_declared_inputs(program)
         wanted = probe_settings(settings, program, observed, notes)
         if wanted is None:
             snapshot = _unprobed(settings, program, "the program was not seen to load it")

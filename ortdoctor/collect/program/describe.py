@@ -157,10 +157,22 @@ def watcher_gaps(program: ProgramFacts, observed: Observed, notes: Notes) -> Ite
         why = "a terminal is left as it is; to have it read, add `2>&1 | cat` to the command"
         yield Gap("the program's error output", why if os.isatty(2) else "it could not be read")
     if is_unseen:
-        why = "they are seen only through ORT's Python package"
-        if any(is_python(each.executable) for each in program.processes):
-            why += ", in a Python 3.8 or newer that keeps PYTHONPATH and has none of -I, -E and -S"
-        yield Gap("the program's sessions", why)
+        yield Gap("the program's sessions", _why_sessions_unseen(program))
     folders = (os.path.dirname(x.executable or "") for x in program.processes if x.uses_ort)
     if len(set(map(os.path.realpath, folders))) > 1:
         yield Gap("every ORT that the program used", "only one of its processes is followed up")
+
+
+def _why_sessions_unseen(program: ProgramFacts) -> str:
+    unseen = [each for each in program.processes if each.uses_ort and not each.sessions_watched]
+    if any(each.calls_watched for each in unseen):
+        if any(session.pid == each.pid for session in program.sessions for each in unseen):
+            return "they may have providers that were added in a way that is not followed"
+        return "it was not seen to create one"
+    has_binding = any("pybind11_state" in path for x in unseen for path in x.libraries or ())
+    if has_binding or any(is_python(each.executable) for each in unseen):
+        return (
+            "those of ORT's Python package are seen only in a Python 3.8 or newer that keeps "
+            "PYTHONPATH and has none of -I, -E and -S"
+        )
+    return "it was not seen to call ORT; on Linux that needs ptrace, x86-64 and glibc"

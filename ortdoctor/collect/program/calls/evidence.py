@@ -114,9 +114,12 @@ class Evidence:
         self._crashed_calls.append(call)
 
     def result(self, has_failed: bool) -> SeenCalls:
+        # A crash inside ORT has nothing to do with an earlier error, unless that left a null.
+        was_null = any(kind == "null-object" for kind, _, _ in self._breaches)
+        has_failed = has_failed and (self._crash is None or was_null)
         errors = []
         for each in self._errors.all():
-            is_fatal = has_failed and each is self._last_error and self._crash is None
+            is_fatal = has_failed and each is self._last_error
             key = _key(each.session) if each.session else None
             errors.append((replace(each.facts, fatal=is_fatal), key))
         refusals = (

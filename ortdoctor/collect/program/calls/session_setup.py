@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from ortdoctor.collect.program.calls.call import Call
 from ortdoctor.collect.program.calls.functions import APPEND
 from ortdoctor.facts.catalog import providers
+from ortdoctor.support.secret_names import may_name_a_secret, words_of
 
-_SECRET_WORDS = ("key", "token", "secret", "password", "auth", "uri")
 # For each setter: the name that --option has for it, its default, and the words for its values.
 _SETTERS: dict[str, tuple[str, int, dict[int, str]]] = {
     "SetSessionExecutionMode": ("execution_mode", 0, {1: "parallel"}),
@@ -122,8 +122,9 @@ def _provider_options(call: Call, provider: str) -> dict[str, str]:
 
 
 def _without_secrets(options: dict[str, str]) -> dict[str, str]:
+    """A URI may have a password in it."""
     return {
         key: value
         for key, value in options.items()
-        if not any(word in key.lower() for word in _SECRET_WORDS)
+        if not (may_name_a_secret(key) or "uri" in words_of(key))
     }

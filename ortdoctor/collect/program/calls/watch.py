@@ -122,6 +122,10 @@ class CallWatch:
         if call.function == "GetApi":
             self.evidence.asked_for_api(call, is_granted=bool(result))
         elif error:
+            # Another copy of ORT does not recognise an object's type, and may say so.
+            for breach in breaches or ():
+                if breach.kind == "other-copy":
+                    self.evidence.add_breach(breach, session)
             self._failed(call, error, session)
         elif function.releases:
             self._end_release(call)

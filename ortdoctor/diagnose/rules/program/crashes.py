@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ortdoctor.diagnose.rules.base import Code, Layer
 from ortdoctor.diagnose.rules.common.phrases import crash_stack, uncaught_exception
+from ortdoctor.diagnose.rules.program.api_calls import call_text
 from ortdoctor.diagnose.rules.program.queries import death
 from ortdoctor.diagnose.rules.symptoms.unexplained import UNEXPLAINED_CRASH
 from ortdoctor.facts.failure import Failure
@@ -36,13 +37,15 @@ def crash_finding(snapshot: Snapshot, failure: Failure) -> Finding | None:
     if not process.uses_ort:
         return None
     evidence = [*uncaught_exception(crash), *crash_stack(crash.frames)]
+    if process.crashed_in:
+        evidence.insert(0, f"it happens inside {call_text(snapshot, process.crashed_in)}")
     if (snapshot.target.platform.system, snapshot.target.platform.machine) == ("windows", "x86"):
         evidence.append(
             "on 32-bit Windows ORT's C API is __stdcall; "
             "a binding that calls it as __cdecl corrupts the stack"
         )
     # A native program may hold ORT itself, or misuse it and then crash in its own code.
-    is_elsewhere = process.sessions_watched and _is_outside_ort(crash)
+    is_elsewhere = process.sessions_watched and not process.calls_watched and _is_outside_ort(crash)
     runs = [snapshot.run_of(provider) for provider in snapshot.required]
     if is_elsewhere or all(run and run.status == "works" for run in runs):
         summary = f"the program dies with {death(crash)}"
