@@ -71,7 +71,11 @@ class Inspection:
     def probe_for(
         self, launch: Launch, module: str, request: Mapping[str, Any], change: Change
     ) -> Probe:
-        timeout = self.settings.request.timeout
+        timeout, limits = self.settings.request.timeout, self.settings.limits
+        if limits and launch.backend.get("module") == "capi_backend":
+            from ortdoctor.collect.native.borrowed_python import with_room_for_python
+
+            limits = with_room_for_python(limits)
         return Probe(
             python=launch.python,
             module=module,
@@ -82,5 +86,5 @@ class Inspection:
             stall=self.stall,
             trace=not change.brief,
             hidden_files=change.hidden_files,
-            limits={**self.settings.limits, **change.limits},
+            limits={**limits, **change.limits},
         )

@@ -59,6 +59,10 @@ def observe(
         inspection.progress(f"probing {providers.title(name)}")
         runs.append(future.result())
     snapshot = replace(snapshot, runs=tuple(filter(None, runs)))
+    if snapshot.native:
+        from ortdoctor.collect.native.borrowed_python import without_pythons_failures
+
+        snapshot = without_pythons_failures(snapshot)
     files = inspection.target.files
     snapshot = guarded("the loader's trace", snapshot, lambda s: reconciled(files, s))
     if snapshot.gpu and snapshot.request.scope == "no-device":

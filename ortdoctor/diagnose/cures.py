@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ortdoctor.diagnose.explaining import explains
+from ortdoctor.diagnose.factors import PATH_LISTS
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.rules.common.path_lists import is_within
 from ortdoctor.facts.failure import Failure
@@ -49,8 +50,8 @@ def _blames_the_same(finding: Finding, cure: Finding, snapshot: Snapshot) -> boo
         return all_codes()[finding.code].layer == all_codes()[cure.code].layer
     packages = snapshot.python.packages if snapshot.python else ()
     blamed = [*finding.about, *(each.location for each in packages if each.name in finding.about)]
-    # A variable that lists folders comes last, and two of its entries are two culprits.
-    culprits = cure.about[:-1] or cure.about
+    # Two entries of one list are two culprits.
+    culprits = [name for name in cure.about if name not in PATH_LISTS] or list(cure.about)
     for name in blamed:
         is_path = "/" in name or "\\" in name
         if any(name == each or (is_path and is_within(snapshot, name, each)) for each in culprits):

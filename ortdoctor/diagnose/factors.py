@@ -14,7 +14,7 @@ from ortdoctor.facts.snapshot.target import library_path_variable
 from ortdoctor.support.paths import base_name, folder_of
 
 FILE_KINDS = ("module", "bytecode", "startup")
-_LISTS = (
+PATH_LISTS = (
     "LD_PRELOAD", "LD_AUDIT", "PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH",
     "DYLD_FALLBACK_LIBRARY_PATH", "PATH",
 )  # fmt: skip
@@ -28,7 +28,7 @@ def factors_of(snapshot: Snapshot, provider: str) -> list[Factor]:
     if around is None:
         return []
     found = [*around.files, *(snapshot.ownership.unowned if snapshot.ownership else ())]
-    lists = [name for name in _LISTS if entries_of(snapshot, name)]
+    lists = [name for name in PATH_LISTS if entries_of(snapshot, name)]
     for name in lists:
         found += (Factor("entry", entry, name) for entry in entries_of(snapshot, name))
     found += (Factor("import", name) for name in request.preload)
@@ -57,7 +57,7 @@ def supplies(snapshot: Snapshot, factors: Collection[Factor]) -> set[Factor]:
 def _sole_sources(snapshot: Snapshot) -> Iterator[str]:
     for closure in snapshot.closures or ():
         for link in closure.links:
-            if link.chosen and link.chosen.rule in _LISTS and not link.shadowed:
+            if link.chosen and link.chosen.rule in PATH_LISTS and not link.shadowed:
                 yield link.chosen.path
     if snapshot.python and snapshot.surroundings:
         modules = [each.name for each in snapshot.surroundings.files if each.kind == "module"]
@@ -75,7 +75,7 @@ def leaving_out(snapshot: Snapshot, factors: Collection[Factor]) -> Change:
 
     environment: dict[str, str | None] = dict.fromkeys(names("variable"))
     _, separator = library_path_variable(snapshot.target.platform.system)
-    for variable in _LISTS:
+    for variable in PATH_LISTS:
         dropped = {f.name for f in factors if f.kind == "entry" and f.within == variable}
         if dropped:
             kept = [entry for entry in entries_of(snapshot, variable) if entry not in dropped]

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from ortdoctor.diagnose.factors import briefly, factors_of, leaving_out, supplies
+from ortdoctor.diagnose.factors import FILE_KINDS, briefly, factors_of, leaving_out, supplies
 from ortdoctor.diagnose.reduction import Reducer, Result
+from ortdoctor.diagnose.rules.common.path_lists import is_within
 from ortdoctor.diagnose.rules.common.waits import is_idle
 from ortdoctor.diagnose.search import Experiment, Untried
 from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
@@ -47,6 +48,7 @@ class Reduction:
     candidates: int
     trials: int
     culprits: tuple[Factor, ...] = ()  # set only once the search has ended and been confirmed
+    accomplices: tuple[Factor, ...] = ()  # it also works without these instead
     cured: bool = False  # it works without them; otherwise it only gets further
     change: Change | None = None  # the trial that showed it
     wanted: Experiment | None = None
@@ -87,6 +89,8 @@ def reduce_failure(
         result = trials.without(culprits)
         if not trials.confirm(culprits, result):
             return Reduction(len(factors), trials.count, is_unsteady=True)
+        others = [each for each in reducer.barest if not _carries(snapshot, each, culprits)]
+        accomplices = tuple(reducer.accomplices(others))
     except Untried as untried:
         suspects = tuple(reducer.suspects)
         return Reduction(len(factors), trials.count, wanted=untried.experiment, suspects=suspects)
@@ -94,7 +98,17 @@ def reduce_failure(
         return Reduction(len(factors), trials.count, suspects=tuple(reducer.suspects))
     ordered = tuple(each for each in factors if each in culprits)
     cured = result is Result.WORKS
-    return Reduction(len(factors), trials.count, ordered, cured, trials.change(culprits))
+    change = trials.change(culprits)
+    return Reduction(len(factors), trials.count, ordered, accomplices, cured, change)
+
+
+def _carries(snapshot: Snapshot, factor: Factor, culprits: Sequence[Factor]) -> bool:
+    """Whether to leave it out is to leave out a culprit."""
+    if factor in culprits:
+        return True
+    paths = (each.name for each in culprits if each.kind in FILE_KINDS)
+    is_place = factor.kind in ("entry", "module")
+    return is_place and any(is_within(snapshot, path, factor.name) for path in paths)
 
 
 class _Trials:

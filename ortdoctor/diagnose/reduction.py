@@ -33,6 +33,7 @@ class Reducer(Generic[T]):
         self._candidates = list(candidates)
         self._without = without
         self._cure: list[T] = []  # the fewest so far without which it gets on
+        self.barest: list[T] = []  # the most that a run which worked was seen to do without
         self._too_few: list[list[T]] = []
 
     @property
@@ -54,7 +55,7 @@ class Reducer(Generic[T]):
         starts = [spare, self._candidates] if persist else [spare]
         for items in filter(None, starts):
             if self._without(items) is Result.WORKS:
-                return self._fewest(items, Result.WORKS)
+                return self._fewest(items)
         if not (persist and self._candidates):
             return []
 
@@ -64,7 +65,7 @@ class Reducer(Generic[T]):
             if not items or self._without(items) is Result.SAME:
                 break
             if self._without(items) is Result.WORKS:
-                return self._fewest(items, Result.WORKS)
+                return self._fewest(items)
             telling = smallest_set(items, lambda some: self._without(some) is not Result.SAME)
             result = self._without(telling)
             if result is Result.WORKS:
@@ -75,14 +76,20 @@ class Reducer(Generic[T]):
             items = [each for each in items if each not in telling]
         else:
             if items and self._without(items) is Result.WORKS:
-                return self._fewest(items, Result.WORKS)
+                return self._fewest(items)
         return passes_first_fault
 
-    def _fewest(self, items: list[T], wanted: Result) -> list[T]:
-        self._cure = items
+    def accomplices(self, others: list[T]) -> list[T]:
+        """Of `others`, those that could go in place of the culprits, which do no harm alone."""
+        if not others or self._without(others) is not Result.WORKS:
+            return []
+        return smallest_set(others, lambda some: self._without(some) is Result.WORKS)
+
+    def _fewest(self, items: list[T]) -> list[T]:
+        self._cure = self.barest = items
 
         def suffices(some: list[T]) -> bool:
-            if self._without(some) is not wanted:
+            if self._without(some) is not Result.WORKS:
                 self._too_few.append(some)
                 return False
             self._cure = min(some, self._cure, key=len)

@@ -13,6 +13,7 @@ from ortdoctor.diagnose.rules.common.queries import run_for
 from ortdoctor.diagnose.rules.program.crashes import crash_finding
 from ortdoctor.diagnose.rules.program.hangs import hang_finding
 from ortdoctor.diagnose.rules.symptoms.execution import fallback_finding
+from ortdoctor.diagnose.rules.symptoms.surroundings import what_was_ruled_out
 from ortdoctor.diagnose.rules.symptoms.suspicion import cleared_causes, suspected_cause
 from ortdoctor.diagnose.rules.symptoms.unexplained import (
     OUT_OF_MEMORY,
@@ -52,7 +53,8 @@ def _for_probe(snapshot: Snapshot, failure: Failure) -> Finding:
         return plain
     if suspected := suspected_cause(snapshot, failure):
         return replace(suspected, evidence=(*suspected.evidence, *how_it_ends(run)))
-    return replace(plain, evidence=(*plain.evidence, *cleared_causes(failure)))
+    cleared = (*cleared_causes(failure), *what_was_ruled_out(snapshot, failure.id))
+    return replace(plain, evidence=(*plain.evidence, *cleared))
 
 
 def _may_be_cured(snapshot: Snapshot, finding: Finding) -> bool:

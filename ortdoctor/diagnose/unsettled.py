@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.model.inconclusive import why_unsettled
 from ortdoctor.diagnose.rules.model.search import blames
+from ortdoctor.diagnose.rules.symptoms.surroundings import unsteady_failures
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.queries import has_failed, has_passed
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -14,7 +15,14 @@ from ortdoctor.facts.snapshot.target import CPU, Gap
 
 def unsettled(snapshot: Snapshot) -> list[Gap]:
     return list(
-        dict.fromkeys((*_unfinished(snapshot), *_uncompared(snapshot), *_lost_trials(snapshot)))
+        dict.fromkeys(
+            (
+                *_unfinished(snapshot),
+                *_uncompared(snapshot),
+                *_lost_trials(snapshot),
+                *unsteady_failures(snapshot),
+            )
+        )
     )
 
 

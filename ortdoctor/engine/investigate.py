@@ -12,6 +12,7 @@ from ortdoctor.diagnose.failures import failures
 from ortdoctor.diagnose.weighing import apply_rules
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.walk import map_texts
+from ortdoctor.support.secret_names import names_a_secret
 
 # The fields that hold what the target printed or raised.
 _OUTPUT_FIELDS = ("stdout", "stderr", "message", "tail", "errors", "printed", "text", "traceback")
@@ -34,17 +35,20 @@ def without_culprits_values(inspection: Inspection, snapshot: Snapshot) -> Snaps
     """An error often repeats the value that it refuses, which may be a secret."""
     environment, recorded = inspection.target.environment, snapshot.environment or {}
     blamed = {name for finding in apply_rules(snapshot).findings for name in finding.about}
+    blamed.update(filter(names_a_secret, environment))
+    names: dict[str, str] = {}  # by each spelling of a value
     for name in sorted(blamed & environment.keys() - recorded.keys()):
         if len(environment[name]) >= _SHORTEST_SECRET:
-            snapshot = _without_value(snapshot, name, environment[name])
-    return snapshot
-
-
-def _without_value(snapshot: Snapshot, name: str, value: str) -> Snapshot:
-    spellings = dict.fromkeys((value, repr(value)[1:-1], value.strip() or value))
-    pattern = re.compile("|".join(map(re.escape, spellings)), re.IGNORECASE)
+            value = environment[name]
+            names.update({each.lower(): name for each in (value, repr(value)[1:-1])})
+    if not names:
+        return snapshot
+    longest_first = sorted(names, key=len, reverse=True)
+    pattern = re.compile("|".join(map(re.escape, longest_first)), re.IGNORECASE)
 
     def change(text: str, field: str) -> str:
-        return pattern.sub(lambda _: f"${name}", text) if field in _OUTPUT_FIELDS else text
+        if field not in _OUTPUT_FIELDS:
+            return text
+        return pattern.sub(lambda match: "$" + names.get(match[0].lower(), "VARIABLE"), text)
 
     return map_texts(snapshot, change)

@@ -45,7 +45,7 @@ def inspect(
         snapshot = check_more_models(inspection, snapshot, pool)
     if snapshot.python and _may_need_a_fix(snapshot):
         snapshot = guarded("what other packages pin", snapshot, lambda s: _with_pins(inspection, s))
-    if snapshot.surroundings and snapshot.trials:
+    if snapshot.surroundings:
         snapshot = guarded("secrets", snapshot, lambda s: without_culprits_values(inspection, s))
     for gap in sorted(inspection.lost, key=repr):  # they came from several threads
         snapshot = snapshot.with_gap(gap)

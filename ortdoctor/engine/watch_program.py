@@ -21,6 +21,7 @@ from ortdoctor.engine.check import fit_to_store, take_snapshot
 from ortdoctor.engine.declared_inputs import with_declared_inputs
 from ortdoctor.engine.printed_lines import PrintedLines, without_private_message
 from ortdoctor.engine.probe_settings import probe_settings
+from ortdoctor.engine.unstarted_python import unstarted_python
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.program import ProgramFacts
@@ -75,6 +76,7 @@ def watch(
         program = replace(program, shared=tuple(shared_processes(observed, printed or ())))
         program = with_declared_inputs(program)
         wanted = probe_settings(settings, program, observed, notes)
+        wanted = wanted or unstarted_python(settings, observed, deadline)
         if wanted is None:
             snapshot = _unprobed(settings, program, "the program was not seen to load it")
         elif deadline.passed:

@@ -40,8 +40,15 @@ def _of_failure(inspection: Inspection, snapshot: Snapshot, failure: Failure) ->
     cleared = _cleared(snapshot, failure, touched, owned)
     faults = list(recorded_faults(files, failure.id, touched, owned, cleared, inspection.deadline))
     if failure.ending != "fallback" and (failure.crash or failure.source == "probe"):
-        suspects = [*touched.origins, *_own_libraries(snapshot, failure)]
-        faults += unrecorded_faults(files, failure.id, [p for p in suspects if p not in owned])
+        # The rules for a predicted load know more of its files, such as what each one hides.
+        predicted = [
+            each for closure in snapshot.closures or () for each in closure.binaries.values()
+        ]
+        known = {files.realpath(each.path) for each in predicted if each.damage}
+        suspects = [*touched.origins, *touched.refused, *_own_libraries(snapshot, failure)]
+        recorded = {files.realpath(path) for path in suspects if path in owned}
+        suspects = [path for path in suspects if files.realpath(path) not in known | recorded]
+        faults += unrecorded_faults(files, failure.id, suspects)
     result = Ownership(faults=tuple(faults))
 
     program = python.executable if python else next((c.root for c in snapshot.closures or ()), None)

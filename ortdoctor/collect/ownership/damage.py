@@ -37,11 +37,17 @@ def recorded_faults(
             yield TouchedFault(failure, faults[0], rivals[0].owner, _unusable(files, path), part)
 
 
-def unrecorded_faults(files: Files, failure: str, paths: Collection[str]) -> Iterator[TouchedFault]:
-    """For libraries that no record lists, zeros where a library never has them."""
-    for path in dict.fromkeys(map(files.realpath, paths)):
-        if why := _zeroed(files, path):
+def unrecorded_faults(files: Files, failure: str, paths: Sequence[str]) -> Iterator[TouchedFault]:
+    """For files that no record lists, what their own format rules out."""
+    for path in {files.realpath(path): path for path in reversed(paths)}.values():
+        if why := _malformed(files, path):
             yield TouchedFault(failure, FileFault(path, "content"), None, why, "origin")
+
+
+def _malformed(files: Files, path: str) -> str | None:
+    if not (is_library(path) and files.is_file(path)):
+        return None
+    return files.binary(path).damage or _zeroed(files, path)
 
 
 def _unusable(files: Files, path: str) -> str | None:

@@ -14,6 +14,7 @@ from ortdoctor.system.files import Files
 MODULE_SUFFIX = re.compile(r"\.py$|(\.[\w-]+)?\.(so|pyd)$")
 _LIBRARY = re.compile(r"[\w.+-]+\.(?:so(?:\.\d+)*|dll|pyd|dylib)\b", re.IGNORECASE)
 _FRAME = re.compile(r'^ *File "([^"<]+)", line \d+', re.MULTILINE)
+_REFUSED = re.compile(r"(/[^\s:]+\.so[.\d]*): ")
 _FRAMES_AT_FAULT = 3
 
 
@@ -39,6 +40,8 @@ class Touched:
         stack = [crash.module if crash else None, *(frame.module for frame in frames)]
         self.origins = self.spelt((*printed[:1], *raised[:1], *stack[: _FRAMES_AT_FAULT + 1]))
         self.libraries = self.spelt((*failure.libraries, *stack))
+
+        self.refused = self.spelt(_REFUSED.findall(failure.text))  # by the loader
 
         self._named = {name.lower() for name in _LIBRARY.findall(failure.text)}
         self._sought = {search.name.lower() for search in trace.failed} if trace else set()

@@ -30,7 +30,7 @@ EXTENSION_MISSING = Code(
     without it, or it was built for another version of Python or another system. The finding lists
     any file of that name which this Python does not accept.
 
-    Installing the same build again does not help. Take one that was made for this Python.
+    Take a build that was made for this Python, such as PyPI's, in place of the one at hand.
     """,
     at_fault="image",
 )

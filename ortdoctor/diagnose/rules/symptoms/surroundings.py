@@ -23,6 +23,7 @@ from ortdoctor.facts.snapshot.model_change import ModelChange
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.runs import ProviderRun
 from ortdoctor.facts.snapshot.surroundings import Factor
+from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.paths import base_name, folder_of
 from ortdoctor.support.words import listed
 
@@ -106,6 +107,23 @@ def reproductions(snapshot: Snapshot) -> Iterator[tuple[str, Reproduction]]:
                 return  # One search is enough for a model.
 
 
+def what_was_ruled_out(snapshot: Snapshot, failure: str) -> list[str]:
+    """Evidence for a failure that the search did not explain."""
+    for each, reproduction in reproductions(snapshot):
+        reduction = reduce_failure(snapshot, reproduction) if each == failure else None
+        if reduction and reduction.fails_when_bare and reduction.candidates > 1:
+            things = f"all {reduction.candidates} variables, start-up files and settings"
+            return [f"it fails in the same way without {things} around it"]
+    return []
+
+
+def unsteady_failures(snapshot: Snapshot) -> Iterator[Gap]:
+    for _, reproduction in reproductions(snapshot):
+        if reduce_failure(snapshot, reproduction).is_unsteady:
+            why = "it does not fail every time, so no trial can show that"
+            yield Gap("whether a variable, file or limit causes the failure", why)
+
+
 @rule(by_experiment=True)
 def left_out_and_it_works(snapshot: Snapshot) -> Iterator[Finding]:
     for failure, reproduction in reproductions(snapshot):
@@ -132,6 +150,9 @@ def findings_of(
         evidence = [*_loaded_from(snapshot, culprit, run), *how_it_ends(run), *_last_words(run)]
         if others:
             evidence.append(f"it works only once it is also without {listed(others)}")
+        if reduction.accomplices:
+            partners = listed(_named(snapshot, provider, each) for each in reduction.accomplices)
+            name += f", together with {partners}"
         fix = _fix(snapshot, provider, culprit)
         fix = replace(fix, tried="worked" if reduction.cured and not others else "helped")
         if others or subject != "install":
@@ -139,7 +160,7 @@ def findings_of(
         yield _CODES[culprit.kind].finding(
             f"{_what_fails(run, subject, is_whole)} because of {name}",
             confidence="observed",
-            about=_about(snapshot, culprit, run),
+            about=[*(each.name for each in reduction.accomplices), *_about(snapshot, culprit, run)],
             explains=[failure],
             provider=None if is_whole else provider,
             evidence=evidence,

@@ -87,7 +87,10 @@ def probe_finding(snapshot: Snapshot, run: ProviderRun, provider: str | None) ->
             evidence.append("the kernel's OOM killer ended the process")
         if limit:
             evidence.append(f"the address space is limited to {limit >> 20} MB")
-        fixes.append(Fix("raise that limit (ulimit -v)" if limit else "free or add memory"))
+        if limit or _limits_that_may_matter(snapshot, code):
+            fixes.append(Fix(f"raise that limit (ulimit -{'v' if limit else 'd'})"))
+        else:
+            fixes.append(Fix("free or add memory"))
     elif run.status == "hang":
         code = HANG
         summary = f"{who}{hang_text(snapshot, child)} {when}"
