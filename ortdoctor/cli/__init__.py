@@ -25,6 +25,7 @@ COMMANDS = {
     "diff": "Show what differs between a good and a bad report.",
     "explain": "Explain a finding code, or diagnose a pasted log.",
     "advise": "Say what to install, for this machine or another.",
+    "fix": "Try the fix on a copy, and with --apply make it.",
 }
 
 

@@ -62,7 +62,7 @@ def progress_line() -> Iterator[Callable[[str], None]]:
             shown = len(line)
 
     try:
-        yield lambda message: update(f"{message}...")
+        yield lambda message: update(message and f"{message}...")
     finally:
         update("")
 

@@ -35,6 +35,7 @@ class Fix:
     change: Change | None = None  # how to try it without touching the install
     steps: tuple[Step, ...] = ()  # what it does; rules give these, and the commands are spelt last
     elsewhere: bool = False  # it is for a machine with a GPU, which this one is not
+    applied: bool = False  # `fix --apply` has carried it out
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Plan:
 
     steps: tuple[Fix, ...]
     rehearsed: Literal["worked", "failed"] | None = None  # by `fix`, on a copy
+    evidence: tuple[str, ...] = ()  # what the rehearsal showed, such as the releases that work
+    undo: Fix | None = None  # after `fix --apply`
 
 
 @dataclass(frozen=True)

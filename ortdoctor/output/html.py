@@ -84,10 +84,11 @@ def _provider_table(report: Report) -> Iterator[str]:
 
 def _plan(report: Report, plan: Plan) -> Iterator[str]:
     yield "<ol>"
-    for step in plan.steps:
-        lines = to_paste(step)
+    for step in (*plan.steps, *filter(None, [plan.undo])):
+        lines = [] if step.applied else to_paste(step)
         yield f"<li>{tag('p', step_summary(report, step))}{_lines(lines) if lines else ''}</li>"
     yield "</ol>"
+    yield from (tag("p", line, "quiet") for line in plan.evidence)
 
 
 def _finding(finding: Finding) -> Iterator[str]:

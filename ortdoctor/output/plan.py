@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ortdoctor.facts.report import Fix, Plan, Report
 from ortdoctor.output import wording
@@ -12,7 +13,7 @@ from ortdoctor.output.style import Style
 _REHEARSED = {
     None: "",
     "worked": " (rehearsed on a copy: it works)",
-    "failed": " (rehearsed on a copy: it is not enough)",
+    "failed": " (rehearsed on a copy: it did not work)",
 }
 
 
@@ -23,6 +24,8 @@ def plan_title(plan: Plan) -> str:
 def step_summary(report: Report, step: Fix) -> str:
     """As a sentence, with what its trial showed."""
     summary = step.summary[:1].upper() + step.summary[1:]
+    if step.applied:
+        return f"{summary} (done)"
     if step.tried is None or (report.plan and report.plan.rehearsed):
         return summary
     finding = next((each for each in report.findings if step in each.fixes), None)
@@ -44,16 +47,32 @@ def plan_lines(report: Report, style: Style) -> Iterator[str]:
     plan = report.plan
     if plan is None:
         return
-    yield plan_title(plan)
-    here = [step for step in plan.steps if not step.elsewhere]
+    if plan.undo:
+        yield "What was changed"
+        for step in plan.steps:
+            if step.applied:
+                yield from style.wrap(step_summary(report, replace(step, applied=False)), "  ")
+        yield from _step_lines(report, plan.undo, "  ", style)
+    here = [step for step in plan.steps if not (step.elsewhere or step.applied)]
+    if here or not plan.undo:
+        yield "Left for you to do" if plan.undo else plan_title(plan)
     for number, step in enumerate(here, 1):
         yield from _step_lines(report, step, f"  {number}. " if len(here) > 1 else "  ", style)
-    has_install = any(action.kind == "install" for step in here for action in step.steps)
-    if has_install and plan.rehearsed is None and not report.snapshot.target.root:
-        hint = "`ortdoctor fix` tries this on a copy first, and with --apply then installs it."
-        yield from style.wrap(hint, "  ")
-    for step in plan.steps[len(here) :]:
-        yield from _step_lines(report, step, "  ", style)
+    for line in (*plan.evidence, *_hint(report, plan)):
+        yield from style.wrap(line[:1].upper() + line[1:], "  ", "    ")
+    for step in plan.steps:
+        if step.elsewhere and not plan.undo:
+            yield from _step_lines(report, step, "  ", style)
+
+
+def _hint(report: Report, plan: Plan) -> Iterator[str]:
+    own = (step for step in plan.steps if not (step.elsewhere or step.applied))
+    if report.snapshot.target.root or not any(a.kind == "install" for s in own for a in s.steps):
+        return
+    if plan.rehearsed is None:
+        yield "`ortdoctor fix` tries this on a copy first, and with --apply then installs it."
+    elif plan.rehearsed == "worked":
+        yield "Nothing was changed. With --apply, ortdoctor installs it."
 
 
 def _step_lines(report: Report, step: Fix, label: str, style: Style) -> Iterator[str]:

@@ -21,12 +21,17 @@ def commands_of(finding):
     return [line for line in commands if INSTALLER.search(line) or VARIABLE.match(line)]
 
 
+def installer_variables():
+    """What lets pip, uv and micromamba be found, and reach their indexes."""
+    settings = {name: value for name, value in os.environ.items() if NETWORK_SETTING.match(name)}
+    path = os.pathsep.join([str(Path(find_uv_bin()).parent), os.environ["PATH"]])
+    return {**settings, **conda_variables(), "PATH": path, "PIP_COMPILE": "0"}
+
+
 def after_fix(case, command):
     """The case as it is run from a shell in which the command has just succeeded."""
     if INSTALLER.search(command):
         assert str(cache_root()) not in command, f"this would change a shared fixture: {command}"
-    settings = {name: value for name, value in os.environ.items() if NETWORK_SETTING.match(name)}
-    path = os.pathsep.join([str(Path(find_uv_bin()).parent), os.environ["PATH"]])
-    env = {**settings, **conda_variables(), "PATH": path, "PIP_COMPILE": "0", **case.env}
+    env = {**installer_variables(), **case.env}
     shell = ["/bin/sh", "-c", f'{{ {command}\n}} >&2 && exec "$@"', "sh"]
     return dataclasses.replace(case, env=env, wrapper=[*shell, *case.wrapper])

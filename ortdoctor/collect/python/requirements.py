@@ -29,7 +29,13 @@ _REQUIREMENT = re.compile(rf"^Requires-Dist: *({_CHOSEN}[^\n@]*)$", re.MULTILINE
 def with_requirements(files: Files, python: PythonFacts) -> PythonFacts:
     """It reads a file of every package, so a healthy install is spared it."""
     pins = (pin for folder in python.search_path for pin in _pins_in(files, folder))
-    return replace(python, pins=tuple(dict.fromkeys(pins)), project=_project(files, python))
+    beside = files.listdir(os.path.dirname(python.executable))
+    return replace(
+        python,
+        is_embedded=any(name.endswith("._pth") for name in beside),
+        pins=tuple(dict.fromkeys(pins)),
+        project=_project(files, python),
+    )
 
 
 def _pins_in(files: Files, folder: str) -> Iterator[Pin]:
@@ -57,14 +63,18 @@ def _project(files: Files, python: PythonFacts) -> Project | None:
     project, poetry = _table(document, "project"), _table(document, "tool", "poetry")
     texts = project.get("dependencies")
     listed = [*(texts if isinstance(texts, list) else ()), *_table(poetry, "dependencies")]
-    names = (normalised(re.split(r"[^\w.-]", str(text).strip())[0]) for text in listed)
+    direct = (re.sub(r"^[\w.-]+", _normal_name, str(text).strip()) for text in listed)
     python_range = project.get("requires-python") or _table(poetry, "dependencies").get("python")
     return Project(
         lock,
         name=normalised(str(project.get("name") or poetry.get("name") or "")) or None,
-        direct=tuple(name for name in names if re.match(_CHOSEN, name)),
+        direct=tuple(text.partition("@")[0] for text in direct if re.match(_CHOSEN, text)),
         requires_python=python_range if isinstance(python_range, str) else None,
     )
+
+
+def _normal_name(match: re.Match[str]) -> str:
+    return normalised(match[0])
 
 
 def _table(document: dict[str, Any], *keys: str) -> dict[str, Any]:

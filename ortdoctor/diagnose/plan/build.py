@@ -26,7 +26,11 @@ Pick = tuple[Finding, Fix]
 
 
 def make_plan(
-    snapshot: Snapshot, findings: Sequence[Finding], *, prefer_installs: bool = False
+    snapshot: Snapshot,
+    findings: Sequence[Finding],
+    *,
+    prefer_installs: bool = False,
+    with_project: bool = True,
 ) -> Plan | None:
     """By default a fix that was seen to work beats an install, which only `fix` can try."""
     errors = [each for each in findings if each.severity == "error" and not each.waived]
@@ -37,14 +41,17 @@ def make_plan(
         of_image = [pick for pick in of_gpu if pick[0].at_fault != "host"]
         here, later = steps_without_gpu(snapshot, _steps(snapshot, of_image))
         picks = [(of_gpu[0][0], here), *(pick for pick in picks if pick not in of_gpu)]
-    return finished(snapshot, [*_steps(snapshot, picks), *later])
+    steps = (*_steps(snapshot, picks), *later)
+    return finished(snapshot, steps) if with_project else Plan(steps)
 
 
 def finished(snapshot: Snapshot, steps: Sequence[Fix]) -> Plan | None:
     """The plan of those steps, with what the project needs for them to last, and their commands."""
     here = [step for step in steps if not step.elsewhere]
     ordered = (*here, *project_steps(snapshot, here), *(s for s in steps if s.elsewhere))
-    result = tuple(with_dockerfile_line(snapshot, spelt(snapshot, step)) for step in ordered)
+    # A step of a later round of `fix` is spelt already, for the state that it was planned for.
+    commands = (step if step.command else spelt(snapshot, step) for step in ordered)
+    result = tuple(with_dockerfile_line(snapshot, step) for step in commands)
     return Plan(result) if result else None
 
 

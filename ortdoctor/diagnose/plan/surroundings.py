@@ -67,17 +67,24 @@ def project_steps(snapshot: Snapshot, steps: Sequence[Fix]) -> Iterator[Fix]:
     python = snapshot.python
     if python is None or python.project is None:
         return
-    actions = [action for step in steps for action in step.steps]
-    wanted = installed_by(actions)
-    gone = [name for name in removed_by(actions) if name not in map(requirement_name, wanted)]
-    if wanted or gone:
-        if code := _keeping_out(python, python.project, wanted, gone):
-            yield Fix("keep out the ORT that another package would bring back", code=code)
-        yield _recording(snapshot, python.project, wanted, gone)
+    if code := _keeping_out(python, python.project, *_net_change(steps)):
+        yield Fix("keep out the ORT that another package would bring back", code=code)
+    yield from filter(None, [recording_step(snapshot, steps)])
     preloads = [name for step in steps if step.change for name in step.change.preload_modules]
     if preloads:
         code = f"[tool.ortdoctor]\npreload = {json.dumps(preloads[0])}"
         yield Fix("say so in pyproject.toml, so that ortdoctor checks it that way", code=code)
+
+
+def _net_change(steps: Sequence[Fix]) -> tuple[list[str], list[str]]:
+    """What is installed and what is gone, once all of them are taken."""
+    wanted: dict[str, str] = {}
+    gone: list[str] = []
+    for step in steps:
+        gone += removed_by(step.steps)
+        wanted = {name: text for name, text in wanted.items() if name not in removed_by(step.steps)}
+        wanted |= {requirement_name(text): text for text in installed_by(step.steps)}
+    return list(wanted.values()), [name for name in dict.fromkeys(gone) if name not in wanted]
 
 
 def _keeping_out(
@@ -94,9 +101,11 @@ def _keeping_out(
     return f"# in pyproject.toml\n[tool.uv]\noverride-dependencies = [{never}]"
 
 
-def _recording(
-    snapshot: Snapshot, project: Project, wanted: Sequence[str], gone: Sequence[str]
-) -> Fix:
+def recording_step(snapshot: Snapshot, steps: Sequence[Fix]) -> Fix | None:
+    project = snapshot.python.project if snapshot.python else None
+    wanted, gone = _net_change(steps)
+    if project is None or not (wanted or gone):
+        return None
     lock = base_name(project.lock_file)
     summary = f"record that in the project, or the next sync with {lock} undoes it"
     if lock not in _TOOLS:
@@ -104,7 +113,7 @@ def _recording(
     program, where, only_lock = _TOOLS[lock]
     options = (where, folder_of(project.lock_file), only_lock)
     added = [_for_project(snapshot, project, text) for text in wanted]
-    removed = [name for name in gone if name in project.direct]
+    removed = [name for name in gone if name in map(requirement_name, project.direct)]
     commands = (("add", added), ("remove", removed))
     actions = (
         Step("run", words=(program, verb, *options, *names)) for verb, names in commands if names

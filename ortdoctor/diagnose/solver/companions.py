@@ -21,7 +21,6 @@ class Companion(NamedTuple):
     requirement: str
     obstacle: str | None = None  # why no release of it can be had
     reason: str | None = None  # why it is held back
-    size: int = 0  # nothing, if the one that is installed will do
 
 
 def companions(build: Build, needs: Needs) -> Iterator[Companion]:
@@ -94,21 +93,21 @@ def _chosen(text: str, build: Build | None, needs: Needs, reason: str | None = N
     wanted = parsed(text)
     assert wanted is not None
     wheels = [each for each in builds(wanted.name, "companions") if needs.machine.installs(each)]
-    sizes = {wheel.version: wheel.size for wheel in wheels}
+    known = [wheel.version for wheel in wheels]
     pins = list(pins_on(needs, wanted.name))
     # The table has only the last patch of each NumPy, and a requirement may name another.
     for requirement in (wanted, *(pin for _, pin in pins)):
         for named in (each.version.removesuffix(".*") for each in requirement.specifier):
             if any(release(named)[:2] == release(wheel.version)[:2] for wheel in wheels):
-                sizes.setdefault(named, wheels[0].size)
+                known.append(named)
     if installed := needs.version_of(wanted.name):
-        sizes = {installed: 0} | {key: size for key, size in sizes.items() if key != installed}
+        known.append(installed)
     subject = f"{build.title} needs {text}" if build else text
-    versions = [version for version in sizes if allows(wanted, version)]
+    versions = [version for version in known if allows(wanted, version)]
     if not versions:
         return Companion(text, f"{subject}, which has no wheel for this Python and platform")
     for source, pin in pins:
         versions = [version for version in versions if allows(pin, version)]
         if not versions:
             return Companion(text, f"{subject}, and {worded(source, pin)}")
-    return Companion(text, None, reason, sizes[versions[0]])
+    return Companion(text, None, reason)

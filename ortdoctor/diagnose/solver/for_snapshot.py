@@ -14,7 +14,7 @@ from ortdoctor.diagnose.solver.needs import Machine, Needs, Solution
 from ortdoctor.diagnose.solver.pins import allows, parsed
 from ortdoctor.diagnose.solver.solve import ORT_FOR_PLUGINS, solve
 from ortdoctor.facts.catalog import gpus, providers
-from ortdoctor.facts.catalog.builds import GPU_PACKAGE, Build, find_build
+from ortdoctor.facts.catalog.builds import GPU_PACKAGE, Build, builds, find_build
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.catalog.releases import dotted, release
 from ortdoctor.facts.snapshot.python import Pin
@@ -179,6 +179,15 @@ def _change(
     rivals = [name for name, _ in needs.installed if name.startswith("nvidia-cudnn-cu") and cudnn]
     remove = [*remove, *(name for name in rivals if name not in cudnn)]
     return Choice(tuple(wanted), tuple(dict.fromkeys(remove)), solution.build)
+
+
+def download_size(snapshot: Snapshot, requirements: Sequence[str]) -> int:
+    """Of the wheels that the table knows, in bytes."""
+    machine, total = machine_of(snapshot), 0
+    for wanted in filter(None, map(parsed, requirements)):
+        wheels = filter(machine.installs, builds(wanted.name) or builds(wanted.name, "companions"))
+        total += next((each.size for each in wheels if allows(wanted, each.version)), 0)
+    return total
 
 
 def _name(text: str) -> str:

@@ -75,4 +75,3 @@ class Solution:
     build: Build | None = None
     requirements: tuple[str, ...] = ()  # complete, in pip's syntax
     reasons: tuple[str, ...] = ()
-    size: int = 0  # about how many bytes the wheels that are not installed take

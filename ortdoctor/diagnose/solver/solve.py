@@ -141,13 +141,12 @@ def _is_ahead_of_its_runtime(build: Build, needs: Needs) -> bool:
 def _solution(
     build: Build, needs: Needs, judged: Sequence[tuple[Build, Obstacle | None]]
 ) -> Solution:
-    size = 0 if needs.version_of(build.package) == build.version else build.size
     if providers.is_plugin(build.package):
         pins = (*needs.pins, Pin(f"{CPU_PACKAGE}>={dotted(ORT_FOR_PLUGINS)}", build.title))
         host = _solve(replace(needs, provider=CPU, package=None, pins=pins))
         reason = f"{build.package} is a plugin, which your program registers with ORT"
         reasons = (*host.reasons, reason) if host.build else host.reasons
-        return replace(_beside(host, build.pin), reasons=reasons, size=host.size + size)
+        return replace(_beside(host, build.pin), reasons=reasons)
     beside = list(companions(build, needs))
     return Solution(
         build,
@@ -157,7 +156,6 @@ def _solution(
             *(each.reason for each in beside if each.reason),
             *_what_it_needs(build, needs),
         ),
-        size + sum(each.size for each in beside),
     )
 
 

@@ -116,7 +116,10 @@ def _conda(python: PythonFacts, verb: str) -> Words:
 def _pip(python: PythonFacts, verb: str) -> Words:
     if python.installer == "uv":
         return ["uv", "pip", verb, "--python", python.executable]
-    return [python.executable, "-m", "pip", verb, *(["-y"] if verb == "uninstall" else [])]
+    pip = [python.executable, "-m", "pip"]
+    if python.is_embedded and not python.has_pip:  # so the pip of an installed Python fills it
+        pip = ["py", "-m", "pip", "--python", python.executable]
+    return [*pip, verb, *(["-y"] if verb == "uninstall" else [])]
 
 
 def _install(python: PythonFacts, requirements: Sequence[str], *, force: bool) -> Words:
@@ -125,5 +128,5 @@ def _install(python: PythonFacts, requirements: Sequence[str], *, force: bool) -
 
 
 def _ensure_pip(python: PythonFacts) -> list[Words]:
-    is_needed = python.installer != "uv" and not python.has_pip
+    is_needed = python.installer != "uv" and not (python.has_pip or python.is_embedded)
     return [[python.executable, "-m", "ensurepip"]] if is_needed else []

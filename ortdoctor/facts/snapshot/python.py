@@ -76,7 +76,7 @@ class Project:
 
     lock_file: str
     name: str | None = None
-    direct: tuple[str, ...] = ()  # those of ORT, NumPy and NVIDIA's wheels that it names itself
+    direct: tuple[str, ...] = ()  # its own requirements of ORT, NumPy and NVIDIA's wheels
     requires_python: str | None = None
 
 
@@ -100,7 +100,8 @@ class PythonFacts:
     embedders: tuple[Embedder, ...] = ()  # collected only where there is no ORT
     # Every distribution, for comparing two machines. `packages` and `package` keep to the few.
     installed: tuple[Release, ...] | None = None
-    # These two are collected only where there may be something to fix.
+    # These three are collected only where there may be something to fix.
+    is_embedded: bool = False  # Windows' embeddable Python, which has no ensurepip
     pins: tuple[Pin, ...] | None = None
     project: Project | None = None
 

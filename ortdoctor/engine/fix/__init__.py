@@ -1,0 +1,1 @@
+"""`fix`: rehearses a plan on a copy, and carries it out on the real environment."""

@@ -1,0 +1,1 @@
+"""Copies of a Python environment, and the installers that change one."""
