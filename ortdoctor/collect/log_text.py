@@ -40,7 +40,8 @@ _ENTITY = re.compile(r"&(?:amp;)?(?:lt|gt|amp|quot|apos|nbsp|#\d{2,5}|#x[0-9A-Fa
 # A line in which a program has quoted its child's output: the repr of bytes, or a JSON string.
 _QUOTING_STARTS = re.compile(r"""\bb['"]|": ?"|\\x00|\\n[ \[]|\\r\\n""")
 _TELLING_ESCAPE = re.compile(r"""\\(?:[n'"]|x00|u00)""")
-_ESCAPE = re.compile(r"""\\(?:x[0-9a-f]{2}|u[0-9a-fA-F]{4}|[nrt\\'"])""")
+_ESCAPE = re.compile(r"""\\(?:x[0-9a-f]{2}(?:\\x[0-9a-f]{2})*|u[0-9a-fA-F]{4}|[nrt\\'"])""")
+_UNQUOTED_PATH = re.compile(r"\b[A-Z]:\\\w")  # quoting would have doubled the backslash
 _ESCAPED = {"n": " ", "r": "", "t": " "}  # a line keeps its number
 
 
@@ -107,7 +108,8 @@ def pasted_pieces(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _unquoted(line: str) -> str:
-    if not _TELLING_ESCAPE.search(line) or not _QUOTING_STARTS.search(line):
+    is_quoted = _TELLING_ESCAPE.search(line) and _QUOTING_STARTS.search(line)
+    if not is_quoted or _UNQUOTED_PATH.search(line):
         return line
     return _ESCAPE.sub(_unescaped, line)
 
@@ -116,8 +118,9 @@ def _unescaped(match: re.Match[str]) -> str:
     kind, digits = match[0][1], match[0][2:]
     if not digits:
         return _ESCAPED.get(kind, kind)
-    number = int(digits, 16)
-    return " " if number in (10, 13) or 0xD800 <= number <= 0xDFFF else chr(number)
+    data = bytes.fromhex(digits.replace("\\x", ""))
+    text = data.decode("utf-8" if kind == "x" else "utf-16-be", "replace")
+    return text.replace("\n", " ").replace("\r", "")
 
 
 def clean(text: str) -> str:

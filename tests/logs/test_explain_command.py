@@ -44,6 +44,7 @@ def test_nothing_fits(doctor, text):
     ("name", "message"),
     [
         ("gone.log", "gone.log cannot be read"),
+        ("my crash.log", "my crash.log cannot be read"),
         (".", "cannot be read"),
         ("b.zip", "`ortdoctor report` reads a bundle"),
         ("libary-missing", "Did you mean library-missing?"),
@@ -85,3 +86,16 @@ def test_any_text_is_read_and_quoted_truly(parts):
     for symptom in symptoms_in(parts):
         for hit in symptom.hits:
             assert hit.text in hit.quote.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["ModuleNotFoundError: No module named 'onnxruntime'"],
+        ["No", "module", "named", "onnxruntime"],
+        ["/" + "long/" * 2000 + "\nNo module named 'onnxruntime'\n"],
+    ],
+)
+def test_an_error_as_the_argument(doctor, words):
+    outcome = doctor("explain", *words, "--format", "json")
+    assert (outcome.exit_code, outcome.codes[0]) == (0, "ort-not-installed")

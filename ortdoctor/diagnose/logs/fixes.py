@@ -26,6 +26,7 @@ _SHIPPING_ORT = {
     "java": "use ORT's jar for this platform; on Windows, use a recent JDK and Visual C++ runtime",
     "c++": "put the folder of ORT's library on the library path, or link with an RPATH",
 }
+_NUMPY_TYPES = {"float": "float32", "double": "float64"}
 _TENSORRT = "TensorrtExecutionProvider"
 
 
@@ -131,6 +132,37 @@ def _model_file(question: Question) -> Answer:
     return Answer()
 
 
+def _inputs(question: Question) -> Answer:
+    words = question.words
+    if types := re.search(r"Actual:\(tensor\((\w+)\)\),expected:\(tensor\((\w+)\)", words):
+        given, wanted = (_NUMPY_TYPES.get(name, name) for name in types.groups())
+        fix = f"convert that input to {wanted}"
+        if package_fixes.is_python(question.facts):
+            fix += f", as with .astype(numpy.{wanted})"
+        return Answer([f"the program feeds {given}, and the model takes {wanted}"], [Fix(fix)])
+    if sizes := re.search(r"(rank|dimensions)forinput.*?Got:(\d+)Expected:(\d+)", words):
+        what = "axes" if sizes[1] == "rank" else "along one axis"
+        fix = "give the input the shape that session.get_inputs() lists, or export the model with "
+        fact = f"the input has {sizes[2]} {what}, and the model takes {sizes[3]}"
+        return Answer([fact], [Fix(fix + "dynamic axes")])
+    if question.facts.binding == "c++" and re.search(r"(?i)(?:in|out)putname", words):
+        fact = "a name that is empty or garbled has been freed"
+        fix = "keep the result of GetInputNameAllocated alive, or copy it into a std::string"
+        return Answer([fact], [Fix(fix), Fix(PLAIN_FIXES["input-mismatch"])])
+    return Answer()
+
+
+def _older_copy(question: Question) -> Answer:
+    summary = question.symptom.summary
+    if wanted := re.search(r"lacks VERS_([\d.]+)", summary):
+        fact = f"the caller was linked to ORT {wanted[1]}, and another release was loaded first"
+        return Answer([fact], [Fix(f"keep one copy of ORT, of release {wanted[1]}")])
+    if "GLIBCXX" in summary or "CXXABI" in summary:
+        fix = "upgrade libstdc++: under conda install libstdcxx-ng, and else use a newer system"
+        return Answer(["the libstdc++ that was loaded is older than ORT needs"], [Fix(fix)])
+    return Answer()
+
+
 def _memory(question: Question) -> Answer:
     if not re.search(r"(?i)cuda|cublas|cudnn|dml", question.words):
         return Answer()
@@ -170,6 +202,8 @@ _BY_CAUSE: dict[str, Callable[[Question], Answer]] = {
     "no-build-available": package_fixes.no_wheel,
     "api-version-mismatch": _newer_library,
     "model-unreadable": _model_file,
+    "input-mismatch": _inputs,
+    "library-shadowed": _older_copy,
     "out-of-memory": _memory,
     "model-node-fails": _node_fails,
     "msvc-runtime-too-old": _cpp_runtime,

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
-from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, RUN, Symptom
+from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, HARMLESS, RUN, Symptom
 from ortdoctor.facts.catalog import providers
 
 # By OrtErrorCode, from 1: the name, what it means, and the causes that fit.
@@ -29,8 +29,11 @@ CLUES = {
     r"|Error code - ORT_(\w{4,20}) - message:|\[ErrorCode:(\w{4,20})\]",
     "error with no status": r"\[E:onnxruntime:[^\]]{0,200}\]|\[F:onnxruntime:[^\]]{0,200}\]"
     r"|Ort::Exception'?:?(?: what\(\):)?|OnnxRuntimeException'?:?(?: what\(\):)?|OrtException:"
-    r"|Non-zero status code returned|Exception during initialization:"
+    r"|Non-zero status code returned|Exception during initialization:|EP Error(?!\*)"
+    r"|\\onnxruntime\\core\\[\w\\]{1,100}\.cpp\(\d+\)|onnxruntime\.dll!"
     r"|/onnxruntime/core/[\w/]{1,100}\.(?:cc|h):\d+|\\onnxruntime\\core\\[\w\\]{1,100}\.(?:cc|h):\d+",
+    "exception": r"Error:|Exception:",
+    "warning": r"\[W:onnxruntime:[^\]]{0,200}\]",
     "node": r"while running ([\w.-]{1,100}) node\. Name:'([^']{0,150})'",
     "stage": r"Exception during initialization|in Initialize\(\)|initialize_session"
     r"|_create_inference_session|Load model from|Can't create a session",
@@ -76,14 +79,22 @@ class OrtError(NamedTuple):
 def ort_error(hits: Hits) -> OrtError | None:
     """The first in the log, since later ones tend to follow from it."""
     loose = hits["error with no status"] if hits["ORT"] or hits["node"] else []
-    hit = next(iter([*hits["status"], *loose]), None)
+    raised = [hit for hit in hits["exception"] if _is_below_frame_of_ort(hit)]
+    hit = next(iter([*hits["status"], *loose, *raised]), None)
     if hit is None:
         return None
-    operator, node = hits["node"][0].groups if hits["node"] else (None, None)
+    # A Loop or an If passes on the error of a node in its body, on the same line.
+    nested = [each for each in hits["node"] if each.line == hits["node"][0].line]
+    operator, node = nested[-1].groups if nested else (None, None)
     fusions = (re.search(r"/(\w{3,40})$", each.before) for each in hits["fusion"])
     fusion = next((f"{match[1]}Fusion" for match in fusions if match), None)
     status = _status(hit) if hits["status"] else None
     return OrtError(hit, status, _provider(hits), operator, node, fusion, _innermost(hit))
+
+
+def _is_below_frame_of_ort(hit: Hit) -> bool:
+    frames = re.findall(r'File"([^"]{1,250})",line', hit.before)
+    return bool(frames and re.search(r"[\\/]onnxruntime[\\/]", frames[-1]))
 
 
 def _status(hit: Hit) -> str | None:
@@ -134,3 +145,14 @@ def general_symptom(error: OrtError, hits: Hits) -> Symptom:
     if summary == "ORT fails":
         summary = "ORT raises an error that no signature knows"
     return Symptom(summary, tuple(causes.split()), (error.hit,), error.provider, command)
+
+
+def general_warning(hits: Hits) -> list[Symptom]:
+    """For a log that has nothing from ORT but a warning that no signature knows."""
+    advice = (
+        "ORT went on after it. It is harmless if the program gives the right results at the speed "
+        "that you expect. If the program fails, the cause is in a later line."
+    )
+    summary = "ORT logs a warning, not an error"
+    first = hits["warning"][:1]
+    return [Symptom(summary, (HARMLESS,), (hit,), None, "", advice, note=True) for hit in first]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ortdoctor.diagnose.logs.answer import Answer, Question
 from ortdoctor.diagnose.logs.facts import LogFacts
 from ortdoctor.diagnose.logs.stack import needed_stack, needs_of
-from ortdoctor.diagnose.solver.needs import Needs
+from ortdoctor.diagnose.solver.needs import Machine, Needs
 from ortdoctor.diagnose.solver.solve import solve
 from ortdoctor.diagnose.spelling import spelt
 from ortdoctor.facts.catalog import providers
@@ -187,18 +187,23 @@ def no_wheel(question: Question) -> Answer:
     if not (hit.groups and question.symptom.command):
         return Answer()
     package = hit.groups[0].lower().replace("_", "-")
+    if package == "onnxruntime-silicon":
+        retired = "onnxruntime-silicon is retired: the official wheel for macOS has CoreML"
+        return Answer([retired], [install(facts, "install that in its place", CPU_PACKAGE)])
     pinned = re.match(
-        r"(?:==|\(|=)(1\.\d{1,2}\.\d)", (hit.text + hit.after).split(hit.groups[0])[1]
+        r"(?:==|\(|=)(1\.\d{1,2}(?:\.\d)?)", (hit.text + hit.after).split(hit.groups[0])[1]
     )
     wheels = list(builds(package))
     if pinned:
-        wheels = [each for each in wheels if each.version == pinned[1]]
+        wheels = [each for each in wheels if each.version in (pinned[1], f"{pinned[1]}.0")]
     title = f"{package} {pinned[1]}" if pinned else package
     key_facts = [f"{title} has no wheel on PyPI that this doctor knows"]
     if wheels:
         pythons = sorted({each.rstrip("t") for x in wheels for each in x.pythons}, key=release)
-        platforms = sorted({f"{each.system} {each.machine}" for each in wheels})
+        platforms = sorted({Machine(each.system, each.machine).platform for each in wheels})
         key_facts = [f"{title} has wheels for {listed(platforms)}, and for no others"]
+        if not any(each.system == "macos" for each in wheels):
+            key_facts.append("on macOS, install the plain onnxruntime, which has CoreML")
         key_facts += [f"they are for Python {pythons[0]} to {pythons[-1]}"] if pythons else []
         if glibc := [each.least for each in wheels if each.libc == "glibc"]:
             key_facts.append(f"on Linux they need glibc {dotted(min(glibc))} or later, not musl")

@@ -25,7 +25,8 @@ PLAIN_FIXES = {
     "executable-stack": "upgrade ORT to 1.17 or later",
     "execution-refused": "move the library, or the temporary folder, off the noexec mount",
     "file-unreadable": "let this user read the file and its folders",
-    "files-damaged": "install ORT again, without the installer's cache",
+    "files-damaged": "uninstall every ORT package, then install one again; they share a folder, so "
+    "removing one guts the others",
     "gpu-busy": "stop the process that holds the GPU, or set its compute mode to default",
     "gpu-unsupported": "use a build of ORT and cuDNN with code for this GPU: a newer one for a new "
     "GPU, and an older one for an old GPU",
@@ -68,7 +69,8 @@ PLAIN_FIXES = {
     "provider-not-in-build": "use a build of ORT that has that provider",
     "python-mismatch": "install ORT again with the Python that runs the program",
     "session-after-fork": "create the session in the child, or start children with spawn",
-    "silent-fallback": "read the lines before this one, where ORT says why",
+    "silent-fallback": "list the provider in providers=[...], and read what ORT prints as the "
+    "session is created; most often CUDA or cuDNN is missing",
     "symbol-missing": "upgrade that library to the release that ORT was built with",
     "symbol-version-missing": "use a newer system or base image, or an older ORT; under conda, "
     "install conda-forge's libstdcxx-ng",

@@ -46,6 +46,8 @@ def _ruled_out(symptom: Symptom, facts: LogFacts) -> Iterator[str]:
         yield "driver-missing"
     if symptom.is_death and _suits_numpy(facts):
         yield "numpy-mismatch"
+    if "GLIBC_" in symptom.summary:  # a system has only one C library
+        yield "library-shadowed"
     cuda = needed_stack(symptom, facts).cuda
     if cuda and release(facts.cuda_installed)[:1] == (cuda,):
         yield "library-wrong-major"

@@ -39,6 +39,7 @@ BOTH_INSTALLED = signature(
 WANTS_ORT = signature(
     r"requires the onnxruntime package|onnxruntime`? is (?:not installed|required)"
     r"|No package metadata was found for onnxruntime|No onnxruntime backend found"
+    r"|requires onnxruntime[^,]{0,30}, which is not installed"
     r"|Please install onnxruntime|The 'onnxruntime[\w-]*' distribution was not found",
     "an application could not import ORT, and says this whatever the reason",
     "ort-not-installed msvc-runtime-too-old numpy-mismatch library-missing",
@@ -47,7 +48,7 @@ WANTS_ORT = signature(
 APPLIED_ONLY_CPU = signature(
     rf"Applied providers: \[{_CPU}\]",
     "the session runs on the CPU alone",
-    "silent-fallback provider-not-in-build conflicting-packages",
+    "silent-fallback provider-not-in-build library-missing conflicting-packages",
     check_command(CUDA),
     provider=CUDA,
     vague=True,
@@ -64,5 +65,13 @@ NO_CPU_LIST = signature(
     r"Error in cpuinfo: failed to parse",
     "ORT cannot read the list of processors, which older releases do not survive",
     "cpu-info-missing",
+    vague=True,
+)
+SESSION_HAS_ONLY_CPU = signature(
+    rf"get_providers\(\)\)?:? \[{_CPU}\]",
+    "the session runs on the CPU alone",
+    "silent-fallback library-missing provider-not-in-build",
+    check_command(CUDA),
+    provider=CUDA,
     vague=True,
 )

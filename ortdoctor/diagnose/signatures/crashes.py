@@ -41,7 +41,7 @@ def _status(*codes: int, words: str = "") -> str:
 _SEGFAULT = (
     "Segmentation fault", "segfault at", "Speicherzugriffsfehler", "Erreur de segmentation",
     "Violación de segmento", "Ошибка сегментирования", "段错误", "EXC_BAD_ACCESS",
-    "segmentation violation",
+    "segmentation violation", "Fatal signal 11",
 )  # fmt: skip
 _ABORT = (
     r"Aborted \(core dumped", "Error: Aborted", "Abort trap", "IOT instruction", "zsh: abort",
@@ -123,7 +123,9 @@ _CLUES = {
     "C++ library": r"msvcp140\.dll[!+]|\(msvcp140\.dll\)|name: msvcp140|Mtx_lock|mtx_do_lock",
     "DirectML": r"DirectML|DmlExecutionProvider",
     "32-bit": r"i686-pc-windows|SysWOW64|win-x86|32-bit",
-    "frame in ORT": r"!libonnxruntime\.so|/libonnxruntime\.so \(BuildId|\[libonnxruntime\.so\+0x",
+    "frame in ORT": r"!libonnxruntime\.so|/libonnxruntime\.so \((?:BuildId|offset)"
+    r"|\[libonnxruntime\.(?:so|dylib)\+0x|\[onnxruntime\.dll\+0x|\(Java_ai_onnxruntime_"
+    r"|Faulting module name: onnxruntime",
     "DirectML throws": r"8007023E",
     "DirectML refuses": r"887A0004",
 }

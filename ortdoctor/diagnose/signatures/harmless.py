@@ -11,7 +11,8 @@ DEVICE_DISCOVERY = signature(
     "does not use that list. It matters only if a plugin provider then finds no device.",
 )
 NODES_ON_CPU = signature(
-    r"Some nodes were not assigned to the preferred execution providers",
+    r"Some nodes were not assigned to|Force fallback to CPU execution for node"
+    r"|kernel not found in registries for Op type|Rerunning with verbose output on a non-minimal",
     "the warning about nodes that were not assigned is usually harmless",
     HARMLESS,
     CHECK_MODEL,
@@ -35,7 +36,7 @@ MANY_COPIES = signature(
     "slow, use the float16 or float32 model, a newer ORT or an older opset.",
 )
 UNUSED_WEIGHTS = signature(
-    r"It is not used by any node and should be removed from the model"
+    r"is not used by any node"
     r"|appears in graph inputs and will not be treated as constant",
     "the warning about initializers is harmless",
     HARMLESS,
@@ -50,7 +51,7 @@ DECLARED_SHAPE = signature(
     "The model declares another shape than it computes. Export it with that axis dynamic.",
 )
 NOT_FOLDED = signature(
-    r"Could not find a CPU kernel and hence can't constant fold",
+    r"Could not find a CPU kernel and hence can|Unsupported output type of .{1,60}Can't constant",
     "the warning about constant folding is harmless",
     HARMLESS,
     "",

@@ -2,7 +2,8 @@
 
 from ortdoctor.diagnose.signatures.symptom import ADVISE, signature
 
-_PACKAGE = r"[`'\"]?(onnxruntime(?:[-_](?:gpu|directml|openvino|silicon|rocm|training|qnn|genai))?)"
+_BUILD = "gpu|directml|openvino|silicon|rocm|training|qnn"
+_PACKAGE = rf"[`'\"]?(onnxruntime(?:[-_](?:{_BUILD}))?)(?![-_](?:extensions|tools|genai))"
 
 NO_WHEEL = signature(
     rf"satisfies the requirement {_PACKAGE}|No matching distribution found for {_PACKAGE}"  # pip
@@ -90,4 +91,13 @@ NO_HEADER = signature(
     "ort-not-installed",
     "",
     "Add the include folder of ORT's release archive to the include path.",
+)
+TOOLCHAIN_TOO_OLD = signature(
+    r"unresolved external symbol __std_|undefined (?:reference to|symbol:) [`']?__isoc23_"
+    r"|undefined reference to `[^']{1,200}@GLIBC",
+    "the prebuilt ORT needs a newer C or C++ library than this toolchain has",
+    "symbol-version-missing msvc-runtime-too-old",
+    "",
+    "Build with a newer Visual Studio or Linux base image, or take an older ORT.",
+    only_with=r"onnxruntime|ort_sys|ort-sys",
 )

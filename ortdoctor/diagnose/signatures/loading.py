@@ -20,6 +20,7 @@ _WINDOWS_WORDS = {
     "Can't find dependent libraries": 126,
     "找不到指定的模块": 126,
     "specified procedure could not be found": 127,
+    "The procedure entry point": 127,
     "找不到指定的程序": 127,
     "is not a valid Win32 application": 193,
     "不是有效的 Win32": 193,

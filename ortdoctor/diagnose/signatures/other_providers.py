@@ -7,16 +7,8 @@ _DIRECTML = "DmlExecutionProvider"
 _OPENVINO = "OpenVINOExecutionProvider"
 _COREML = "CoreMLExecutionProvider"
 _QNN = "QNNExecutionProvider"
+_IN_DIRECTML = r"providers\\dml|DmlExecutionProvider|MLOperatorAuthor|DirectML\.dll|DmlOperator"
 
-TENSORRT_NOT_LOADED = signature(
-    r"Please install TensorRT libraries"
-    r"|OrtSessionOptionsAppendExecutionProvider_Tensorrt: Failed to load shared library",
-    "ORT cannot load TensorRT",
-    "library-missing library-off-path library-wrong-major",
-    check_command(_TENSORRT),
-    provider=_TENSORRT,
-    vague=True,
-)
 TENSORRT_NEEDS_SHAPES = signature(
     r"has no shape specified\. Please run shape inference",
     "TensorRT needs the shape of each tensor, and the model lacks some",
@@ -70,12 +62,12 @@ DIRECTML_DEVICE_LOST = signature(
     needs_ort=True,
 )
 DIRECTML_REFUSES_NODE = signature(
-    r"80070057|80004005|8000FFFF",
+    r"80070057|80004005|8000FFFF|The parameter is incorrect",
     "DirectML refuses a node of the model",
     "model-node-fails option-causes-failure directml-too-old",
     f"{CHECK_MODEL} --require dml",
     provider=_DIRECTML,
-    only_with=r"providers\\dml|DmlExecutionProvider|MLOperatorAuthorImpl",
+    only_with=_IN_DIRECTML,
 )
 DIRECTML_NO_ADAPTER = signature(
     r"No devices detected that match the filter criteria|887A0002|C0262002",
@@ -144,4 +136,12 @@ ROCM_OTHER_GPU = signature(
     "gpu-unsupported",
     advice="Use a build for this GPU, or set HSA_OVERRIDE_GFX_VERSION to a close relative's.",
     needs_ort=True,
+)
+DIRECTML_LACKS_INTERFACE = signature(
+    r"80004002",
+    "the DirectML.dll that was loaded lacks an interface that ORT asks for",
+    "directml-too-old windows-too-old",
+    check_command(_DIRECTML),
+    provider=_DIRECTML,
+    only_with=_IN_DIRECTML,
 )

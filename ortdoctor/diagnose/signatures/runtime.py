@@ -136,6 +136,13 @@ BAD_PROVIDER_OPTION = signature(
     RUN,
     "Correct or remove that option. Names and values differ between releases.",
 )
+BAD_LOG_LEVEL = signature(
+    r"Invalid session log severity level",
+    "log_severity_level has a value that ORT refuses",
+    "option-causes-failure",
+    RUN,
+    "Give it a number from 0 (verbose) to 4 (fatal).",
+)
 BAD_PROVIDER_LIST = signature(
     r"'providers' values must be either strings or|'provider_options' should be the same length"
     r"|has already been registered\.(?<=ExecutionProvider has already been registered\.)",
@@ -160,7 +167,7 @@ LOGGER_ABSENT = signature(
     vague=True,
 )
 CUDA_NOT_LOADED = signature(
-    r"CUDA_PATH is set but CUDA wasn't able to be loaded|CUDA Provider not available"
+    r"CUDA_PATH is set but CUDA was|CUDA Provider not available"
     r"|OrtSessionOptionsAppendExecutionProvider_Cuda: Failed to load shared library"
     r"|provider_bridge_ort\.cc:\d+ onnxruntime::Provider(?:&|Library::Get)",
     "ORT cannot load its CUDA provider, and the log does not show which library is at fault",

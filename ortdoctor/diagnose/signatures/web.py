@@ -77,3 +77,29 @@ ONE_THREAD = signature(
     "require-corp.",
     warning=True,
 )
+WASM_OF_OTHER_RELEASE = signature(
+    r"LinkError: WebAssembly|is not a function|is not defined",
+    "onnxruntime-web's script and its .wasm file do not fit each other",
+    "library-mixed",
+    "",
+    _SERVE,
+    only_with=r"ort-wasm|no available backend found",
+)
+WASM_FAILS = signature(
+    r"failed to call OrtRun\(\)|RuntimeError: (?:Aborted\(|memory access out of bounds)"
+    r"|An error occurred during model execution",
+    "onnxruntime-web fails inside WebAssembly, and gives no reason",
+    "model-node-fails out-of-memory input-mismatch",
+    "",
+    "Set ort.env.logLevel to 'verbose' and ort.env.debug to true, or run the model in Python, to "
+    "get the reason. A smaller model or input helps if memory is short.",
+    vague=True,
+)
+WEBGL_CANNOT_LOAD = signature(
+    r"Model\.loadFromOnnxFormat",
+    "the WebGL backend cannot load the model",
+    "model-node-fails model-invalid",
+    "",
+    "Use the 'webgpu' or 'wasm' backend, which have far more operators.",
+    vague=True,
+)

@@ -1,0 +1,81 @@
+"""Lines that people paste alone, though ORT or the system printed the cause next to them.
+
+A probe or a watched program has that cause, so only `explain` reads these.
+"""
+
+from ortdoctor.diagnose.signatures.symptom import CHECK_PROGRAM, RUN, check_command, signature
+from ortdoctor.facts.catalog.providers import CUDA
+
+_TENSORRT = "TensorrtExecutionProvider"
+_NOT_LOADED = "library-missing library-off-path library-wrong-major"
+
+CUDA_NOT_CREATED = signature(
+    r"Failed to create CUDAExecutionProvider|CUDA_PATH is set but",
+    "ORT cannot load its CUDA provider, and the log does not show which library is at fault",
+    _NOT_LOADED,
+    check_command(CUDA),
+    provider=CUDA,
+    vague=True,
+)
+TENSORRT_NOT_LOADED = signature(
+    r"Please install TensorRT libraries|Failed to create TensorrtExecutionProvider"
+    r"|OrtSessionOptionsAppendExecutionProvider_Tensorrt: Failed to load shared library",
+    "ORT cannot load TensorRT",
+    _NOT_LOADED,
+    check_command(_TENSORRT),
+    provider=_TENSORRT,
+)
+PROVIDER_NOT_LOADED = signature(
+    r"Failed to load (?:shared )?library(?:, error code| \(|\.? at )|Failed to load provider",
+    "ORT cannot load a provider's library",
+    "library-missing provider-files-misplaced library-off-path",
+    RUN,
+    vague=True,
+    needs_ort=True,
+)
+NO_BRIDGE = signature(
+    r"Init provider bridge failed|trying to load \"[^\"]{0,250}onnxruntime_providers_shared\.dll",
+    "ORT cannot load onnxruntime_providers_shared, without which only the CPU works",
+    "provider-files-misplaced library-missing",
+    RUN,
+    "Ship onnxruntime_providers_shared and the other onnxruntime_providers_* files beside ORT's "
+    "library. With PyInstaller, use --collect-all onnxruntime.",
+)
+DLL_NOT_FOUND_AT_START = signature(
+    r"cannot proceed because (onnxruntime\w*\.dll) was not found",
+    "Windows does not find {0}",
+    "library-missing library-off-path",
+    CHECK_PROGRAM,
+    "Copy {0} into the program's folder.",
+)
+NAME_ABSENT = signature(
+    r"module 'onnxruntime' has no attribute '(\w{1,60})'"
+    r"|cannot import name '(\w{1,60})' from 'onnxruntime[\w.]*'",
+    "the ORT that was imported has no {0}",
+    "files-damaged dependency-mismatch conflicting-packages package-shadowed",
+    vague=True,
+)
+DOTNET_VIOLATION = signature(
+    r"System\.AccessViolationException|System\.ExecutionEngineException|BadImageFormatException",
+    ".NET meets a fault in ORT's native library",
+    "msvc-runtime-too-old wrong-architecture crash-in-application",
+    CHECK_PROGRAM,
+    "Install the newest Visual C++ redistributable, and build for x64, not AnyCPU. See that no "
+    "session or tensor is disposed while it is in use.",
+    needs_ort=True,
+)
+TWO_COPIES_OF_ONNX = signature(
+    r"Schema error: Trying to register schema|File already exists in database: onnx",
+    "two copies of ONNX are loaded in one process",
+    "library-mixed",
+    RUN,
+    "Use Microsoft's build of ORT, which hides its copy, or build it with "
+    "ONNX_DISABLE_STATIC_REGISTRATION.",
+)
+OLD_MACOS = signature(
+    r"Symbol not found: \(?_\w{1,200}",
+    "ORT needs a symbol that this macOS lacks",
+    "macos-too-old library-shadowed",
+    only_with=r"Expected in:? .{0,80}/(?:usr/lib|System/Library)/",
+    needs_ort=True,
+)
