@@ -8,7 +8,8 @@ import argparse
 import json
 from pathlib import Path
 
-from ortdoctor.collect.log_text import clean, pasted_pieces
+from ortdoctor.collect.log_text import clean
+from ortdoctor.collect.pasted_text import pasted_pieces
 from ortdoctor.diagnose.pasted_log import diagnose_log
 from ortdoctor.output.log import render_log
 from ortdoctor.output.style import Style

@@ -69,7 +69,7 @@ def _explain_file(path: str, as_json: bool) -> int:
 
 
 def _explain_log(pieces: Iterable[str], as_json: bool) -> int:
-    from ortdoctor.collect.log_text import pasted_pieces
+    from ortdoctor.collect.pasted_text import pasted_pieces
     from ortdoctor.diagnose.pasted_log import diagnose_log
     from ortdoctor.output.log import render_log, render_log_json
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import codecs
 import contextlib
-import html
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import BinaryIO
 
 from ortdoctor.support.errors import InputError
@@ -33,16 +32,6 @@ _SPELT_ESCAPES = ("^[", "\\x1b", "\\033", "\\u001b", "\u241b", "\ufffd")  # as p
 # What word processors, web pages and chat programs make of plain characters.
 _TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\xa0": " ", "\t": " "}
 _DROPPED = ("\0", "\ufeff", "\u200b")
-# Rich and uv draw boxes and trees around an error.
-_BOX_DRAWING = re.compile("[\u2500-\u257f\u25b6\u2771]+")
-# Only entities that end in a semicolon, since "&reg" may be part of an address.
-_ENTITY = re.compile(r"&(?:amp;)?(?:lt|gt|amp|quot|apos|nbsp|#\d{2,5}|#x[0-9A-Fa-f]{2,4});")
-# A line in which a program has quoted its child's output: the repr of bytes, or a JSON string.
-_QUOTING_STARTS = re.compile(r"""\bb['"]|": ?"|\\x00|\\n[ \[]|\\r\\n""")
-_TELLING_ESCAPE = re.compile(r"""\\(?:[n'"]|x00|u00)""")
-_ESCAPE = re.compile(r"""\\(?:x[0-9a-f]{2}(?:\\x[0-9a-f]{2})*|u[0-9a-fA-F]{4}|[nrt\\'"])""")
-_UNQUOTED_PATH = re.compile(r"\b[A-Z]:\\\w")  # quoting would have doubled the backslash
-_ESCAPED = {"n": " ", "r": "", "t": " "}  # a line keeps its number
 
 
 def pieces(path: str) -> Iterator[str]:
@@ -92,35 +81,6 @@ def _decoded(stream: BinaryIO, name: str) -> Iterator[str]:
         yield decoder.decode(data)
         data = stream.read(PIECE)
     yield decoder.decode(b"", final=True)
-
-
-def pasted_pieces(pieces: Iterable[str]) -> Iterator[str]:
-    """Clean text, less what a web page, a drawn box or a program's quoting has added to it."""
-    for piece in pieces:
-        text = piece
-        if "\\" in text and _TELLING_ESCAPE.search(text):
-            text = "\n".join(map(_unquoted, text.split("\n")))
-        if "&" in text:
-            text = _ENTITY.sub(lambda match: html.unescape(html.unescape(match[0])), text)
-        if not text.isascii():
-            text = _BOX_DRAWING.sub(" ", text)
-        yield piece if text == piece else clean(text)
-
-
-def _unquoted(line: str) -> str:
-    is_quoted = _TELLING_ESCAPE.search(line) and _QUOTING_STARTS.search(line)
-    if not is_quoted or _UNQUOTED_PATH.search(line):
-        return line
-    return _ESCAPE.sub(_unescaped, line)
-
-
-def _unescaped(match: re.Match[str]) -> str:
-    kind, digits = match[0][1], match[0][2:]
-    if not digits:
-        return _ESCAPED.get(kind, kind)
-    data = bytes.fromhex(digits.replace("\\x", ""))
-    text = data.decode("utf-8" if kind == "x" else "utf-16-be", "replace")
-    return text.replace("\n", " ").replace("\r", "")
 
 
 def clean(text: str) -> str:

@@ -40,13 +40,16 @@ _READERS = (
 )
 
 
+_BACKGROUND = {**log_facts.CLUES, **ort_error.DETAILS}
+
+
 class LogReport(NamedTuple):
     facts: LogFacts
     groups: list[list[Finding]]  # for each failure, its causes, the likeliest first
 
 
 def diagnose_log(pieces: Iterable[str]) -> LogReport:
-    hits = scan(pieces, {**clues_for(_READERS), **log_facts.CLUES, **ort_error.CLUES})
+    hits = scan(pieces, {**clues_for(_READERS), **ort_error.CLUES}, _BACKGROUND)
     facts, error = log_facts.read_facts(hits), ort_error.ort_error(hits)
     questions = [Question(symptom, facts, error) for symptom in _symptoms(hits, error)]
     return LogReport(facts, [list(_findings(each, n)) for n, each in enumerate(questions)])

@@ -32,8 +32,10 @@ CLUES = {
     r"|Non-zero status code returned|Exception during initialization:|EP Error(?!\*)"
     r"|\\onnxruntime\\core\\[\w\\]{1,100}\.cpp\(\d+\)|onnxruntime\.dll!"
     r"|/onnxruntime/core/[\w/]{1,100}\.(?:cc|h):\d+|\\onnxruntime\\core\\[\w\\]{1,100}\.(?:cc|h):\d+",
-    "exception": r"Error:|Exception:",
     "warning": r"\[W:onnxruntime:[^\]]{0,200}\]",
+}
+DETAILS = {
+    "exception": r"Error:|Exception:",
     "node": r"while running ([\w.-]{1,100}) node\. Name:'([^']{0,150})'",
     "stage": r"Exception during initialization|in Initialize\(\)|initialize_session"
     r"|_create_inference_session|Load model from|Can't create a session",

@@ -12,7 +12,8 @@ OTHER_LIBRARY = "other-library-fails"
 _CLUES = {
     "anyone's failure": r": cannot open shared object file|DLL load failed while importing \w+:"
     r"|: undefined symbol:|not defined in file|' not found \(required by|\[WinError 1\d{2,3}\]"
-    r"|Unable to load any of|Could not (?:load library|locate) \w{0,3}cu|is not found or cannot be"
+    r"|Unable to load any of|Could not load library \w{0,3}cu|Could not locate cu"
+    r"|is not found or cannot be"
     r"|out of memory|CUDA error:|cuDNN error:|CUDA failed with error|_ARRAY_API not found"
     r"|numpy\.dtype size changed|not compiled with CUDA",
 }

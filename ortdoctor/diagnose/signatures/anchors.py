@@ -1,18 +1,18 @@
 """The plain text that each pattern starts with, and a quick test of which ones a text holds.
 
 Searching a large log once for each anchor would make every new signature cost time. Instead the
-text is read once, as aligned groups of four bytes. Wherever an anchor lies, all of the whole groups
-at one of its four alignments must be among them.
+text is read as aligned groups of a few bytes. Wherever an anchor lies, all of the whole groups
+at one of its alignments must be among them.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
+from itertools import chain
 
-_GROUP = 4
-_SHORTEST_SIEVED = 2 * _GROUP - 1  # a shorter anchor may hold no whole group
+_SHORT, _LONG = 4, 8  # the longer groups tell more, but a short anchor may hold none of them
 _WORTH_SIEVING = 20_000  # characters
 
 
@@ -39,34 +39,35 @@ def _anchor(pattern: str) -> str:
 class Sieve:
     def __init__(self, anchors: Iterable[str]) -> None:
         self._anchors = set(anchors)
-        self._needs: list[tuple[str, frozenset[int]]] = []
-        self._wanted: set[int] = set()
 
     def present_in(self, text: str) -> set[str]:
         candidates = self._anchors if len(text) < _WORTH_SIEVING else self._sieved(text)
         return {anchor for anchor in candidates if anchor in text}
 
     def _sieved(self, text: str) -> set[str]:
-        if not self._needs:
-            self._prepare()
-        seen = self._wanted.intersection(_groups(_encoded(text)))
-        return {anchor for anchor, groups in self._needs if groups <= seen}
+        data = _encoded(text)
+        seen = self._wanted.intersection(chain(_groups(data, _LONG), _groups(data, _SHORT)))
+        return {anchor for anchor, groups in self._needs if seen.issuperset(groups)}
 
-    def _prepare(self) -> None:
+    @cached_property
+    def _needs(self) -> list[tuple[str, tuple[int, ...]]]:
+        """Each anchor at each alignment, with the groups that it then holds."""
+        needs = []
         for anchor in self._anchors:
             data = _encoded(anchor)
-            if len(data) < _SHORTEST_SIEVED:
-                self._needs.append((anchor, frozenset()))
-                continue
-            for shift in range(_GROUP):
-                groups = frozenset(_groups(data[shift:]))
-                self._needs.append((anchor, groups))
-                self._wanted |= groups
+            size = _LONG if len(data) >= 2 * _LONG - 1 else _SHORT
+            needs += [(anchor, tuple(_groups(data[shift:], size))) for shift in range(size)]
+        return needs
+
+    @cached_property
+    def _wanted(self) -> set[int]:
+        return {group for _, groups in self._needs for group in groups}
 
 
 def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "replace")
 
 
-def _groups(data: bytes) -> Iterable[int]:
-    return memoryview(data)[: len(data) - len(data) % _GROUP].cast("I")
+def _groups(data: bytes, size: int) -> Iterable[int]:
+    whole = memoryview(data)[: len(data) - len(data) % size]
+    return whole.cast("Q") if size == _LONG else whole.cast("I")

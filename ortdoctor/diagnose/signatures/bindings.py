@@ -37,7 +37,7 @@ DOTNET_CANNOT_LOAD = signature(
 NO_ENTRY_POINT = signature(
     r"undefined symbol: OrtGetApiBase|function 'OrtGetApiBase' not found"
     r"|expected `OrtGetApiBase` to be present|`OrtGetApiBase` must be present"
-    r"|does not export `OrtGetApiBase`|Error (?:looking up|finding) OrtGetApiBase",
+    r"|does not export `OrtGetApiBase`|Error looking up OrtGetApiBase|finding OrtGetApiBase",
     "what was loaded as ORT lacks its entry point",
     "files-damaged library-missing",
     CHECK_PROGRAM,

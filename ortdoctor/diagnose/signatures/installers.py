@@ -8,8 +8,9 @@ _PACKAGE = rf"[`'\"]?(onnxruntime(?:[-_](?:{_BUILD}))?)(?![-_](?:extensions|tool
 NO_WHEEL = signature(
     rf"satisfies the requirement {_PACKAGE}|No matching distribution found for {_PACKAGE}"  # pip
     rf"|Distribution {_PACKAGE}.{{0,160}}can't be installed"  # uv
+    rf"|available and {_PACKAGE}.{{0,80}}has no (?:wheels|usable)"
     rf"|Because {_PACKAGE}.{{0,80}}has no (?:wheels|usable)|there is no version of {_PACKAGE}"
-    rf"|and {_PACKAGE}.{{0,80}}has no (?:wheels|usable)|Wheels are available for {_PACKAGE}"
+    rf"|Wheels are available for {_PACKAGE}"
     rf"|Unable to find installation candidates for {_PACKAGE}"  # Poetry
     rf"|depends on {_PACKAGE}.{{0,40}}which doesn't match any versions"
     rf"|No candidates? (?:is|were) found for {_PACKAGE}|nothing provides (?:requested)?{_PACKAGE}"

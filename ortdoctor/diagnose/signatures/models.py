@@ -8,7 +8,7 @@ from ortdoctor.diagnose.signatures.symptom import (
 
 BAD_INPUT = signature(
     r"Unexpected input data type|Invalid rank for input|Got invalid dimensions for input"
-    r"|Invalid (?:Feed )?Input Name|Invalid input name|are missing from input feed"
+    r"|Invalid Feed Input Name|Invalid input name|are missing from input feed"
     r"|Model requires \d+ inputs",
     "ORT refuses the inputs that it was given",
     "input-mismatch",
@@ -61,7 +61,7 @@ TOO_NEW = signature(
 )
 INVALID_GRAPH = signature(
     r"This is an invalid model|INVALID_GRAPH :|is not a graph input, initializer"
-    r"|Type Error: Type (?:parameter|\(tensor)|\[(?:Shape|Type)InferenceError\]"
+    r"|Type Error: Type (?:parameter|\(tensor)|InferenceError\]"
     r"|Missing opset in the model|Unrecognized attribute: \w+ for operator"
     r"|the pre-allocated size does not match|source and destination buffer size mismatch",
     "ORT finds the graph invalid",

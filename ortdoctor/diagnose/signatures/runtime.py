@@ -65,7 +65,7 @@ OPTION_TURNED_OFF = signature(
     warning=True,
 )
 NO_CUSTOM_OPS = signature(
-    r"symbol:? RegisterCustomOps",
+    r"symbol: RegisterCustomOps|symbol RegisterCustomOps",
     "a library of custom operators has no RegisterCustomOps",
     "custom-ops-unloadable",
     RUN,
@@ -109,7 +109,8 @@ NO_OPENVINO_DEVICE = signature(
     "no-device",
 )
 PLUGIN_NEEDS_NEWER = signature(
-    r"ORT (?:runtime )?version .{1,100} (?:too old|below|minimum)",
+    r"ORT version .{1,100} (?:too old|below|minimum)"
+    r"|ORT runtime version .{1,100} (?:too old|below|minimum)",
     "a plugin provider needs a newer ORT",
     "plugin-unsupported",
 )
@@ -128,7 +129,7 @@ COMPILED_NODES = signature(
     "Leave optimized_model_filepath unset, or save the model from a session on the CPU.",
 )
 BAD_PROVIDER_OPTION = signature(
-    r"Unknown provider option|Failed to parse provider option|Invalid (?:TensorRT|OpenVINO) EP opt"
+    r"Unknown provider option|Failed to parse provider option|Invalid TensorRT EP option"
     r"|Invalid provider_option key|Failed to map enum name to value"
     r"|wrong configuration value for the key",
     "a provider refuses one of its options",

@@ -20,6 +20,7 @@ _LEAST_TRIES = 500  # of one pattern in one piece of the log, which gets more if
 _CHARACTERS_PER_TRY = 500
 _CONTEXT = 300
 _HISTORY = 1500  # how far back the one who raised an error is looked for
+_START = 1_000_000  # characters
 _OVERLAP = 8000  # carried from one piece to the next
 _REST_LINES = 20
 _QUOTE_BEFORE, _QUOTE_AFTER = 90, 130
@@ -54,25 +55,41 @@ class Hit:
 Hits = Mapping[str, list[Hit]]
 
 
-def scan(pieces: Iterable[str], clues: Mapping[str, str]) -> Hits:
-    """By the name of each clue. Every alternative of a pattern should start with plain text."""
-    hits: dict[str, list[Hit]] = {name: [] for name in clues}
-    seen: set[tuple[str, str, str]] = set()
-    wanted = [(name, *each) for name, pattern in clues.items() for each in alternatives(pattern)]
+def scan(
+    pieces: Iterable[str], clues: Mapping[str, str], background: Mapping[str, str] | None = None
+) -> Hits:
+    """By the name of each clue. Every alternative of a pattern should start with plain text.
+
+    The `background` clues are looked for only at the start of a long log, and near a hit.
+    """
+    finders = _Finder(clues), _Finder(background or {})
     for window, start, end in _windows(pieces):
-        if start == end:
-            continue
-        present = _sieve(frozenset(clues.values())).present_in(window.folded)
-        for name, anchor, pattern in wanted:
-            if anchor not in present or len(hits[name]) >= MOST_HITS:
+        if start < end and (finders[0].find(window, start, end) or window.offset < _START):
+            finders[1].find(window, start, end)
+    hits = {**finders[0].hits, **finders[1].hits}
+    return {name: sorted(found, key=lambda hit: hit.offset) for name, found in hits.items()}
+
+
+class _Finder:
+    def __init__(self, clues: Mapping[str, str]) -> None:
+        self.hits: dict[str, list[Hit]] = {name: [] for name in clues}
+        self._wanted = [(name, *each) for name in clues for each in alternatives(clues[name])]
+        self._sieve = _sieve(frozenset(clues.values()))
+        self._seen: set[tuple[str, str, str]] = set()
+
+    def find(self, window: _Window, start: int, end: int) -> bool:
+        """Whether there was anything new."""
+        known, present = len(self._seen), self._sieve.present_in(window.folded)
+        for name, anchor, pattern in self._wanted:
+            hits = self.hits[name]
+            if anchor not in present or len(hits) >= MOST_HITS:
                 continue
             for match in window.matches(anchor, pattern, start, end):
-                lead = window.squeezed[max(0, match.start() - 30) : match.start()]
-                key = (name, match[0], lead)
-                if key not in seen and len(hits[name]) < MOST_HITS and window.is_whole(match):
-                    seen.add(key)
-                    hits[name].append(window.hit(match))
-    return {name: sorted(found, key=lambda hit: hit.offset) for name, found in hits.items()}
+                key = (name, match[0], window.squeezed[max(0, match.start() - 30) : match.start()])
+                if key not in self._seen and len(hits) < MOST_HITS and window.is_whole(match):
+                    self._seen.add(key)
+                    hits.append(window.hit(match))
+        return len(self._seen) > known
 
 
 @cache

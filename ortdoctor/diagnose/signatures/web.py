@@ -18,15 +18,15 @@ WASM_NOT_FETCHED = signature(
     _SERVE,
 )
 NO_WEB_GPU = signature(
-    r"Failed to get GPU adapter|Web(?:GPU|NN) is not supported in current environment",
+    r"Failed to get GPU adapter|is not supported in current environment",
     "this browser offers no WebGPU or WebNN device",
     "no-device",
     "",
     "Add 'wasm' to executionProviders, or use a browser that has WebGPU, on a secure origin.",
 )
 BACKEND_NOT_BUNDLED = signature(
-    r"\[(webgpu|webnn|webgl|cuda|dml|coreml)\] backend not found",
-    "the ORT package that was imported has no {0} backend",
+    r"\] backend not found",
+    "the ORT package that was imported has no such backend",
     "provider-not-in-build",
     "",
     "Import the entry point that has it, such as onnxruntime-web/webgpu, or onnxruntime-node.",
