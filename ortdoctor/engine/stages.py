@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.observe import PendingRun, describe, guarded, observe
+from ortdoctor.diagnose.failures import failures
 from ortdoctor.diagnose.registry import all_rules
 from ortdoctor.engine.trials import run_trials
 from ortdoctor.facts.snapshot.program import ProgramFacts
@@ -53,9 +54,13 @@ def inspect(
 
 
 def _may_need_a_fix(snapshot: Snapshot) -> bool:
-    runs = [snapshot.run_of(name) for name in snapshot.required]
-    works = all(run and run.status == "works" for run in runs)
-    return not works or bool(snapshot.model or snapshot.program)
+    optional = {run.provider for run in snapshot.runs} - set(snapshot.required)
+    failed = (
+        each
+        for each in failures(snapshot)
+        if each.source != "probe" or each.provider not in optional
+    )
+    return not snapshot.runs or any(failed)
 
 
 def _with_pins(inspection: Inspection, snapshot: Snapshot) -> Snapshot:

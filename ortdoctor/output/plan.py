@@ -70,7 +70,7 @@ def _hint(report: Report, plan: Plan) -> Iterator[str]:
     if report.snapshot.target.root or not any(a.kind == "install" for s in own for a in s.steps):
         return
     if plan.rehearsed is None:
-        yield "`ortdoctor fix` tries this on a copy first, and with --apply then installs it."
+        yield "`ortdoctor fix`, with the same arguments, tries this on a copy; --apply installs it."
     elif plan.rehearsed == "worked":
         yield "Nothing was changed. With --apply, ortdoctor installs it."
 

@@ -72,3 +72,11 @@ def test_a_python_that_the_system_manages_gets_no_pip_command():
     fix = install_fix(managed, "install it", ["onnxruntime"])
     assert fix.command is None
     assert "virtual environment" in fix.summary
+
+
+def test_a_fix_from_a_bundle_works_for_whoever_sent_it(tmp_path):
+    paths = ["/home/redacted-user/a b", "/redacted-home", "/data/redacted-user/c"]
+    line = library_path_fix(on("linux"), paths).command + "; printenv LD_LIBRARY_PATH"
+    assert shell(line, tmp_path, HOME="/Zoë's", USER="zoe") == "/Zoë's/a b:/Zoë's:/data/zoe/c\n"
+    windows = on("windows", python=PythonFacts(r"C:\Users\redacted-user\env\python.exe"))
+    assert install_fix(windows, "", ["a"]).command == "python -m pip install a"

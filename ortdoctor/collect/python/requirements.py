@@ -15,11 +15,6 @@ from ortdoctor.collect.python.lock_files import lock_files_of
 from ortdoctor.facts.snapshot.python import Pin, Project, PythonFacts
 from ortdoctor.system.files import Files
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
 _LONGEST_HEADERS = 1 << 17
 _CHOSEN = r"(?:onnxruntime[\w-]*|numpy|nvidia[-_][\w-]+)(?![\w.-])"
 # A requirement by URL is left out: it has no version, and may hold a password.
@@ -55,6 +50,11 @@ def _project(files: Files, python: PythonFacts) -> Project | None:
     lock = next(filter(files.is_file, lock_files_of(python.prefix or "")), None)
     if lock is None:
         return None
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
     try:
         text = read_text(files, os.path.join(os.path.dirname(lock), "pyproject.toml"))
         document = tomllib.loads(text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ortdoctor.diagnose.plan.no_gpu import has_no_gpu, steps_without_gpu
+from ortdoctor.diagnose.plan.no_gpu import has_no_gpu, named_for_here, steps_without_gpu
 from ortdoctor.diagnose.plan.packages import changes_cuda, installs, merged, new_ort
 from ortdoctor.diagnose.plan.surroundings import project_steps, reach_step, with_dockerfile_line
 from ortdoctor.diagnose.plan.variables import without_dropped_entries
@@ -42,6 +42,8 @@ def make_plan(
         here, later = steps_without_gpu(snapshot, _steps(snapshot, of_image))
         picks = [(of_gpu[0][0], here), *(pick for pick in picks if pick not in of_gpu)]
     steps = (*_steps(snapshot, picks), *later)
+    if of_gpu and has_no_gpu(snapshot):
+        steps = tuple(map(named_for_here, steps))
     return finished(snapshot, steps) if with_project else Plan(steps)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ortdoctor.diagnose.plan.packages import new_ort
 from ortdoctor.diagnose.rules.common.installer import replace_ort_fix
 from ortdoctor.diagnose.rules.gpu.fixes import ELSEWHERE
 from ortdoctor.diagnose.rules.gpu.queries import has_nvidia_gpu
@@ -25,6 +26,12 @@ def cpu_package_fix(snapshot: Snapshot) -> Fix | None:
     summary = "this machine has no NVIDIA GPU, so use the CPU package"
     same = replace_ort_fix(snapshot, summary, f"{CPU_PACKAGE}=={snapshot.ort_version}")
     return same if same.steps else replace_ort_fix(snapshot, summary, CPU_PACKAGE)
+
+
+def named_for_here(step: Fix) -> Fix:
+    if step.elsewhere or CPU_PACKAGE not in (new_ort(step) or ()):
+        return step
+    return replace(step, summary=f"here, use the CPU package: {step.summary}")
 
 
 def steps_without_gpu(snapshot: Snapshot, with_gpu: Sequence[Fix]) -> tuple[Fix, list[Fix]]:

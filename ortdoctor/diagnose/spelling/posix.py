@@ -8,6 +8,10 @@ from collections.abc import Sequence
 
 from ortdoctor.facts.steps import Step
 
+_REDACTED = re.compile(
+    r"((?<![^:=])/(?:(?:home|Users)/redacted-user|redacted-home)|redacted-user)(?![\w-])"
+)
+
 
 def posix_line(steps: Sequence[Step]) -> str:
     """Package steps must have been turned into programs."""
@@ -38,6 +42,16 @@ def _join(words: Sequence[str]) -> str:
 
 
 def _quote(word: str) -> str:
+    """A fix from a bundle has to work for whoever sent it, whose shell knows what was redacted."""
+    first, *rest = _REDACTED.split(word)
+    parts = [_literal(first) if first or not rest else ""]
+    for placeholder, after in zip(rest[::2], rest[1::2], strict=True):
+        parts.append('"$HOME"' if placeholder.startswith("/") else '"$USER"')
+        parts.append(_literal(after) if after else "")
+    return "".join(parts)
+
+
+def _literal(word: str) -> str:
     """What a terminal cannot show, such as a name that is not UTF-8, is spelt for printf."""
     if word.isprintable():
         return shlex.quote(word)

@@ -9,7 +9,9 @@ from ortdoctor.facts.snapshot.root import Snapshot
 
 
 def as_on_windows(snapshot: Snapshot, word: str) -> str | None:
-    """None for a path of the system that read the target. Other words stay as they are."""
+    """None for a redacted path, or one of the system that read the target. Other words stay."""
+    if re.search(r"redacted-(user|home)", word):
+        return None
     if word.startswith("/") and snapshot.windows and snapshot.windows.system_folder:
         word = f"C:{word}"  # a drive was mounted
     word = re.sub(r"^/mnt/([a-z])/", lambda drive: f"{drive[1].upper()}:/", word)  # WSL
