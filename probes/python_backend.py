@@ -32,6 +32,8 @@ def load(request: Mapping[str, Any]) -> PythonBackend:
     with TargetCall():
         for library in libraries:
             ctypes.CDLL(library)
+        for name in request["imports"]:
+            _repeat_import(name, request["needs_imports"])
         for module in modules:
             _preload(module)
         ort = _import_ort()
@@ -53,6 +55,21 @@ def _preload(module: str) -> None:
             importlib.import_module(module)
     except Exception as error:
         raise PreloadError(f"--preload {module}: {type(error).__name__}: {error}") from error
+
+
+def _repeat_import(name: str, is_needed: bool) -> None:
+    """A module, or the path of a library. The program may have had a way to it that we lack."""
+    if name == "onnxruntime":
+        _import_ort()
+        return
+    try:
+        if os.path.isabs(name):
+            ctypes.CDLL(name)
+        else:
+            importlib.import_module(name)
+    except Exception:
+        if is_needed:
+            raise
 
 
 def _import_ort() -> Any:

@@ -16,6 +16,7 @@ from .watch_errors import (
     packages,
     shortened,
 )
+from .watch_modules import note_native_modules
 from .watch_notes import guarded, note
 
 _MOST_CAUSES = 3
@@ -39,6 +40,7 @@ class ImportWatcher:
         start = os.path.dirname(origin) + os.sep if is_package else origin
         if start not in packages:
             packages.append(start)
+        guarded(note_native_modules)
 
     def failed(self, name: str, error: Exception, handled: object, printed: object) -> object:
         """`handled` and `printed` are the program's own errors, from before the import."""

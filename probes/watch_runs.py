@@ -19,10 +19,17 @@ _NUMPY_NAMES = {"float": "float32", "double": "float64", "string": "str"}
 
 class RunWatcher:
     def __init__(
-        self, ran: Callable[[Any], None], failed: Callable[[Any, BaseException, Any], object]
+        self,
+        ran: Callable[[Any], None],
+        failed: Callable[[Any, BaseException, Any], object],
+        feeding: Callable[[Any, Any], bool],
     ) -> None:
-        """`ran` is called at a session's first success. `failed` is given the feed."""
-        self._ran, self._failed = ran, failed
+        """`ran` is called at a session's first success. `failed` is given the feed.
+
+        `feeding` is given each feed before its run, until it returns False.
+        """
+        self._ran, self._failed, self._feeding = ran, failed, feeding
+        self._tells_of_feeds = False
         self._unrun: set[int] = set()  # the ids of sessions
         self.awaits_any = False  # testing this is faster than testing the set
 
@@ -34,14 +41,19 @@ class RunWatcher:
 
     def add(self, identity: int) -> None:
         self._unrun.add(identity)
-        self.awaits_any = True
+        self.awaits_any = self._tells_of_feeds = True
 
     def forget(self, identity: int) -> None:
         self._unrun.discard(identity)
         # In this order, a session that another thread adds meanwhile is not missed.
         self.awaits_any = False
-        if self._unrun:
+        if self._unrun or self._tells_of_feeds:
             self.awaits_any = True
+
+    def starting(self, session: Any, feed: Any) -> None:
+        if self._tells_of_feeds and not guarded(self._feeding, session, feed):
+            self._tells_of_feeds = False
+            self.forget(0)
 
     def succeeded(self, session: Any, result: Any) -> Any:
         if id(session) in self._unrun:
@@ -57,6 +69,7 @@ def _wrapped(original: Any, runs: RunWatcher) -> Any:
     def run(self: Any, output_names: Any, input_feed: Any, run_options: Any = None) -> Any:
         try:
             if runs.awaits_any:
+                runs.starting(self, input_feed)
                 return runs.succeeded(self, original(self, output_names, input_feed, run_options))
             return original(self, output_names, input_feed, run_options)
         except BaseException as error:
@@ -66,6 +79,7 @@ def _wrapped(original: Any, runs: RunWatcher) -> Any:
     def run_bound(self: Any, iobinding: Any, run_options: Any = None) -> Any:
         try:
             if runs.awaits_any:
+                runs.starting(self, None)
                 return runs.succeeded(self, original(self, iobinding, run_options))
             return original(self, iobinding, run_options)
         except BaseException as error:
@@ -73,11 +87,13 @@ def _wrapped(original: Any, runs: RunWatcher) -> Any:
             raise
 
     def run_any(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        named = kwargs.get("input_feed", kwargs.get("input_dict_ort_values"))
+        feed = args[1] if len(args) > 1 else named
+        runs.starting(self, feed)
         try:
             result = original(self, *args, **kwargs)
         except BaseException as error:
-            named = kwargs.get("input_feed", kwargs.get("input_dict_ort_values"))
-            _witness = runs.failed(self, error, args[1] if len(args) > 1 else named)
+            _witness = runs.failed(self, error, feed)
             raise
         # run_async has only submitted the work.
         return result if original.__name__ == "run_async" else runs.succeeded(self, result)

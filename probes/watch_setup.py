@@ -33,6 +33,16 @@ def attributes_of(options: Any) -> dict[str, str]:
     return {name: word.replace("ort_", "").replace("enable_", "") for name, word in words.items()}
 
 
+def apply_options(ort: Any, options: Any, wanted: Mapping[str, Any]) -> None:
+    for key, value in wanted.items():
+        if key == "graph_optimization_level":
+            options.graph_optimization_level = ort.GraphOptimizationLevel(value)
+        elif key in ATTRIBUTES:
+            setattr(options, key, value)
+        else:
+            options.add_session_config_entry(key, value)
+
+
 def asked_providers(providers: Any, provider_options: Any) -> dict[str, dict[str, str]]:
     asked = {}
     listed = provider_options if isinstance(provider_options, (list, tuple)) else ()

@@ -12,10 +12,14 @@ from .watch_bindings import BindingWatcher
 from .watch_endings import Witness
 from .watch_errors import describe_error, error_log, raised_by_ort
 from .watch_fork import ForkWatcher
+from .watch_modules import note_native_modules
 from .watch_notes import guarded, note
+from .watch_replay import Keeper
+from .watch_request import OPTIONS
 from .watch_runs import RunWatcher, describe_feed, describe_inputs
 from .watch_session import SessionRecord, affinity, thread_ids
 from .watch_setup import (
+    apply_options,
     asked_providers,
     attributes_of,
     model_of,
@@ -38,7 +42,8 @@ class _Watcher:
         self._bindings.wrap(ort)
         extension = sys.modules[ort.InferenceSession.__module__].C
         self._forks = ForkWatcher(extension.InferenceSession, self._first_run)
-        self._runs = RunWatcher(self._ran, self._run_failed)
+        self._keeper, self._ort = Keeper(), ort
+        self._runs = RunWatcher(self._ran, self._run_failed, self._feeding)
         self._runs.wrap(ort.InferenceSession)
 
     def add_entry(self, options: Any, key: str, value: str) -> None:
@@ -52,6 +57,9 @@ class _Watcher:
         self, session: Any, providers: Any, provider_options: Any, disabled_optimizers: Any = None
     ) -> Afterwards:
         record = self._live.get(session)
+        if OPTIONS:
+            session._sess_options = session._sess_options or self._ort.SessionOptions()
+            apply_options(self._ort, session._sess_options, OPTIONS)
         given = session._sess_options
         wanted = attributes_of(given) if given else self._defaults
         if record and providers is getattr(session, "_fallback_providers", ()):
@@ -68,6 +76,8 @@ class _Watcher:
             description = {**model_of(session), "asked": asked, "options": options}
             record = self._live[session] = SessionRecord(description)
             note_surroundings()
+            note_native_modules()
+            self._keeper.before_session(record.key, session)
         record.allowed = affinity(0)
         restricted = 0 < len(record.allowed) < (os.cpu_count() or 0)
         earlier = thread_ids() if restricted and wanted["intra_op_num_threads"] == "0" else None
@@ -89,6 +99,7 @@ class _Watcher:
         registered = list(session.get_providers())
         record.update(registered=registered, overridden=overridden)
         record.settle()
+        self._keeper.new_session()
         self._runs.add(id(session))
         self._bindings.add_session(session, record.key)
         if earlier_threads is not None:
@@ -115,6 +126,7 @@ class _Watcher:
                 record = None
             if record:
                 record.settle()
+                self._keeper.after_error(record.key, session)
             if not raised_by_ort(error):
                 return None
             return Witness(error_log().add(error, "session", session=record and record.key))
@@ -139,7 +151,15 @@ class _Watcher:
         if record:
             record.stand_alone()
         inputs = {"feed": describe_feed(feed), "declared": describe_inputs(session)}
-        return Witness(error_log().add(error, "run", session=record and record.key, **inputs))
+        key = error_log().add(error, "run", session=record and record.key, **inputs)
+        if record and key:
+            self._keeper.after_error(record.key, session)
+            self._keeper.after_failed_run(key, session, feed)
+        return Witness(key)
+
+    def _feeding(self, session: Any, feed: Any) -> bool:
+        record = self._live.get(session)
+        return record is None or self._keeper.before_run(record.key, session, feed)
 
     def check_affinity(self) -> None:
         for record in list(self._records.values()):

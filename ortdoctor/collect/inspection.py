@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ortdoctor.collect.lost_evidence import lost_evidence
 from ortdoctor.collect.target import Launch, Target
@@ -17,6 +17,10 @@ from ortdoctor.support.deadline import Deadline
 from ortdoctor.support.record import record
 from ortdoctor.system.children import Probe, run_probe
 
+if TYPE_CHECKING:
+    from ortdoctor.facts.snapshot.runs import ProviderRun
+
+Rerunner = Callable[["Inspection", Change], "ProviderRun"]
 _STALL_AFTER_HANG, _LEAST_STALL = 3.0, 5.0
 
 
@@ -29,6 +33,7 @@ class Inspection:
     # A GPU in exclusive mode, or a nearly full one, would refuse the second of two probes.
     nvidia_gpu: threading.Lock = field(default_factory=threading.Lock)
     lost: list[Gap] = field(default_factory=list)  # what faults in our probes have cost
+    rerun: Rerunner | None = None  # set where the user's program may be started again
     is_after_hang: bool = False  # so the next probe may well hang too
 
     @property

@@ -11,6 +11,7 @@ from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.rules.base import Layer
 from ortdoctor.diagnose.rules.common.queries import run_for
 from ortdoctor.diagnose.rules.program.api_calls import error_behind_crash
+from ortdoctor.diagnose.rules.program.queries import error_id
 from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.report import Finding
 from ortdoctor.facts.snapshot.program import ProgramFacts
@@ -75,7 +76,8 @@ def _explains_message(finding: Finding, failure: Failure, snapshot: Snapshot) ->
     fits = any(finding.code in symptom.causes for symptom in symptoms)
     says_more = any(not (symptom.vague or symptom.warning) for symptom in symptoms)
     if finding.subject == "model":
-        return _is_sure(finding) and _has_tried(snapshot, failure) and (fits or not says_more)
+        is_sure = _is_sure(finding) or (finding.confidence != "suspected" and not failure.stops)
+        return is_sure and _has_tried(snapshot, failure) and (fits or not says_more)
     if finding.subject == "program":
         if finding.explains and failure.ending == "error":
             return False  # it is about other errors, perhaps of other models
@@ -99,6 +101,10 @@ def _is_sure(finding: Finding) -> bool:
 def _has_tried(snapshot: Snapshot, failure: Failure) -> bool:
     if snapshot.model is None:
         return False
+    if snapshot.program and snapshot.model.session is not None and failure.source == "session":
+        errors = enumerate(snapshot.program.errors)
+        if failure.id in (error_id(n) for n, x in errors if x.session == snapshot.model.session):
+            return True
     return failure.model == snapshot.model.path or failure.source == "program"
 
 

@@ -32,6 +32,8 @@ class Order(enum.IntEnum):
     SURROUNDINGS = enum.auto()
     SETTINGS = enum.auto()
     MODEL = enum.auto()
+    IMPORTS = enum.auto()
+    RERUN = enum.auto()
 
 
 Wanted = Callable[[Snapshot], Iterable[Experiment]]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ortdoctor.collect.choose_target import open_target
-from ortdoctor.collect.inspection import Inspection
+from ortdoctor.collect.inspection import Inspection, Rerunner
 from ortdoctor.collect.providers import run_provider
 from ortdoctor.engine.sources import from_other_source
 from ortdoctor.facts.settings import Settings
@@ -28,6 +28,7 @@ def take_snapshot(
     settings: Settings,
     progress: Callable[[str], None] = lambda message: None,
     program: ProgramFacts | None = None,
+    rerun: Rerunner | None = None,
 ) -> Snapshot:
     """`program` is what was seen of the user's own program, which the searches then read too."""
     if program is None and (snapshot := from_other_source(settings, progress)):
@@ -41,7 +42,7 @@ def take_snapshot(
         settings = replace(settings, limits={**limits, **settings.limits})
         try:
             inspection = Inspection(
-                settings, target, deadline, progress, is_after_hang=_was_stuck(program)
+                settings, target, deadline, progress, rerun=rerun, is_after_hang=_was_stuck(program)
             )
             # Importing ORT is the longest step, so it starts before the rest of us is imported.
             cpu = pool.submit(run_provider, inspection, CPU, ())

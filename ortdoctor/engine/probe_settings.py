@@ -8,17 +8,17 @@ from dataclasses import replace
 
 from ortdoctor.collect.choose_target import open_files
 from ortdoctor.collect.host import working_folder
+from ortdoctor.collect.program.kept import Kept
 from ortdoctor.collect.program.notes import Notes, PythonProcess
 from ortdoctor.collect.program.observed import ORT_FILE, Observed, anchored, is_python
 from ortdoctor.diagnose.rules.program.queries import fell_back, loaded_providers, local
-from ortdoctor.engine.suspect_session import suspect_session
+from ortdoctor.engine.suspect_session import suspect_model
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.queries import is_fault
 from ortdoctor.facts.settings import ModelSettings, Settings
 from ortdoctor.facts.snapshot.program import (
     ProgramFacts,
     WatchedProcess,
-    WatchedSession,
 )
 from ortdoctor.facts.snapshot.target import CPU, Request
 from ortdoctor.support.errors import InputError
@@ -37,7 +37,7 @@ _WRITES_FILES = ("ep.context", "session.optimized_model", "session.debug", "sess
 
 
 def probe_settings(
-    settings: Settings, program: ProgramFacts, observed: Observed, notes: Notes
+    settings: Settings, program: ProgramFacts, observed: Observed, notes: Notes, kept: Kept
 ) -> Settings | None:
     """None if the program made no attempt to use ORT."""
     seen = {process.pid: process for process in observed.processes}
@@ -67,7 +67,7 @@ def probe_settings(
         wanted = replace(settings, target=target, environment=environment, request=request)
         if program.exit_code and process.pid in seen:
             wanted = replace(wanted, limits=seen[process.pid].limits or {})
-        return _with_model(wanted, suspect_session(program, process))
+        return _with_model(wanted, program, suspect_model(program, process, kept))
     return None
 
 
@@ -188,9 +188,10 @@ def _python_environment(environment: Mapping[str, str], python: PythonProcess) -
     return result
 
 
-def _with_model(settings: Settings, session: WatchedSession | None) -> Settings:
-    if settings.model or not (session and session.model and os.path.isfile(session.model)):
+def _with_model(settings: Settings, program: ProgramFacts, model: ModelSettings | None) -> Settings:
+    if settings.model or model is None or model.session is None:
         return settings
+    session = program.sessions[model.session]
     options = {k: v for k, v in session.options.items() if not k.startswith(_WRITES_FILES)}
     request = replace(settings.request, options={**options, **settings.request.options})
-    return replace(settings, model=ModelSettings(session.model), request=request)
+    return replace(settings, model=model, request=request)

@@ -82,6 +82,8 @@ def _has_failed(snapshot: Snapshot) -> bool:
     if snapshot.model:
         runs += (run.outcome for run in snapshot.model.runs)
     program = snapshot.program
-    if program and (program.exit_code or program.stopped_by_deadline or program.errors):
+    if program and (
+        program.exit_code or program.stopped_by_deadline or program.errors or program.may_rerun
+    ):
         return True
     return any(run.failed and run.provider in snapshot.required for run in runs)

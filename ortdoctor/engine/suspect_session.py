@@ -1,41 +1,74 @@
-"""Picks the session of a watched program whose model the probes are to try."""
+"""Picks the session of a watched program that the probes are to replay, with its model and feed."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 
+from ortdoctor.collect.program.kept import Kept
 from ortdoctor.collect.program.observed import ORT_FILE
+from ortdoctor.diagnose.rules.common.waits import is_idle, is_in_ort_call
 from ortdoctor.diagnose.rules.program.queries import local
 from ortdoctor.facts.feeds import input_misfits
 from ortdoctor.facts.queries import is_fault
+from ortdoctor.facts.settings import ModelSettings
 from ortdoctor.facts.snapshot.program import (
     ProgramFacts,
     WatchedProcess,
     WatchedSession,
 )
 
+_LONG_CPU_SECONDS = 3.0  # a program that is stopped sooner was merely starting
 
-def suspect_session(program: ProgramFacts, process: WatchedProcess) -> WatchedSession | None:
+
+def suspect_model(
+    program: ProgramFacts, process: WatchedProcess, kept: Kept
+) -> ModelSettings | None:
     if any(each.pid == process.pid for each in program.misuses):
         return None  # the fault is in the program's calls, whatever the model
-    return _session_that_crashed(program, process) or _session_that_raised(program, process)
+    suspects = (*_sessions_that_ended_it(program, process, kept), *_raised(program, process, kept))
+    for session, feed in suspects:
+        has_file = session.model is not None and os.path.isfile(session.model)
+        if path := session.model if has_file else kept.model(session):
+            return ModelSettings(path, feed, session=program.sessions.index(session))
+    return None
 
 
-def _session_that_crashed(program: ProgramFacts, process: WatchedProcess) -> WatchedSession | None:
-    """The session whose model may be why the process crashed, if no misuse was seen."""
+def _sessions_that_ended_it(
+    program: ProgramFacts, process: WatchedProcess, kept: Kept
+) -> Iterator[tuple[WatchedSession, str | None]]:
+    """The session whose model may be why the process crashed or hung, if no misuse was seen."""
     own = [session for session in program.sessions if session.pid == process.pid]
     if not own or any(session.bindings and not local(session.registered) for session in own):
-        return None
+        return
+    if own[-1].registered is None and not own[-1].error:
+        if is_fault(process.crash) or _was_long_in_ort(program, process):
+            yield own[-1], None
+        return
     model = process.crashed_in.model if process.crashed_in else None
-    last = next((each for each in reversed(own) if model and each.model == model), own[-1])
+    named = [each for each in own if model and each.model == model]
+    last = max(reversed(named or own), key=kept.fed_at)
     crash = process.crash
-    if not (crash and is_fault(crash)):
-        return None
-    in_ort = ORT_FILE.search(crash.module or "/onnxruntime.so")
-    return last if last.registered is None or in_ort else None
+    if crash and is_fault(crash):
+        if ORT_FILE.search(crash.module or "/onnxruntime.so"):
+            yield last, kept.last_feed(last)
+    elif _was_long_in_ort(program, process) and (kept.fed_at(last) or not last.ran):
+        yield last, kept.last_feed(last)
 
 
-def _session_that_raised(program: ProgramFacts, process: WatchedProcess) -> WatchedSession | None:
+def _was_long_in_ort(program: ProgramFacts, process: WatchedProcess) -> bool:
+    for stacks in program.stacks:
+        if stacks.pid != process.pid or not (program.exit_code or is_idle(stacks)):
+            continue
+        for thread in filter(is_in_ort_call, stacks.threads):
+            if is_idle(stacks) or thread.cpu_seconds >= _LONG_CPU_SECONDS:
+                return True
+    return False
+
+
+def _raised(
+    program: ProgramFacts, process: WatchedProcess, kept: Kept
+) -> Iterator[tuple[WatchedSession, str | None]]:
     """Caught or not. The error that ended a process comes first."""
     for error in sorted(program.errors, key=lambda error: not error.fatal):
         if error.session is None or program.process(error.pid).executable != process.executable:
@@ -43,11 +76,10 @@ def _session_that_raised(program: ProgramFacts, process: WatchedProcess) -> Watc
         session = program.sessions[error.session]
         if error.during == "session":
             later = program.sessions[error.session + 1 :]
-            is_cleared = any(s.model == session.model and s.registered for s in later)
-            is_cleared = is_cleared and not error.fatal
-        else:
-            is_misbound = bool(session.bindings) and not local(session.registered)
-            is_cleared = session.ran or is_misbound or bool(input_misfits(error))
-        if not is_cleared and session.model and os.path.isfile(session.model):
-            return session
-    return None
+            if error.fatal or not any(s.model == session.model and s.registered for s in later):
+                yield session, None
+        elif not (input_misfits(error) or (session.bindings and not local(session.registered))):
+            feed = kept.failed_feed(error)
+            # Generated inputs tell nothing of a session that fails on some feeds only.
+            if feed or not session.ran:
+                yield session, feed

@@ -72,6 +72,10 @@ def _is_cut(trial: Trial) -> bool:
 
 def _run_trial(inspection: Inspection, snapshot: Snapshot, experiment: Experiment) -> Trial:
     provider, change = experiment
+    if change.in_program:
+        return Trial(
+            provider, change, run=inspection.rerun(inspection, change) if inspection.rerun else None
+        )
     plugins = snapshot.runtime.plugins if snapshot.runtime else ()
     if has_nvidia_gpu(snapshot) is False:  # so there is nothing to take turns on
         inspection = replace(inspection, nvidia_gpu=threading.Lock())

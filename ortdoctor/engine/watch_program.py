@@ -5,13 +5,16 @@ from __future__ import annotations
 import errno
 import os
 import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ortdoctor.collect import host, variables
 from ortdoctor.collect.native import TRY_RUN
 from ortdoctor.collect.program.describe import program_facts, watcher_gaps
 from ortdoctor.collect.program.error_output import error_output
+from ortdoctor.collect.program.kept import Kept
 from ortdoctor.collect.program.notes import Notes, read_notes
 from ortdoctor.collect.program.observed import Observed
 from ortdoctor.collect.program.shared_processes import shared_processes
@@ -21,6 +24,8 @@ from ortdoctor.engine.check import fit_to_store, take_snapshot
 from ortdoctor.engine.declared_inputs import with_declared_inputs
 from ortdoctor.engine.printed_lines import PrintedLines, without_private_message
 from ortdoctor.engine.probe_settings import probe_settings
+from ortdoctor.engine.replayed_copies import without_copies
+from ortdoctor.engine.rerun import Rerun
 from ortdoctor.engine.unstarted_python import unstarted_python
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.settings import Settings
@@ -37,7 +42,7 @@ else:
     from ortdoctor.collect.program.posix import run_program
 
 CUT_SHORT = Gap("ONNX Runtime", "Ctrl-C ended the probes", required=True)
-_MOST_SECONDS_KEPT = 60.0
+_MOST_SECONDS_KEPT, _LEAST_TIMEOUT = 60.0, 5.0
 _SECONDS_AFTER_INTERRUPT = 45.0  # whoever stopped the program is waiting
 
 
@@ -56,6 +61,7 @@ def watch(
     command: Sequence[str],
     progress: Callable[[str], None] = lambda message: None,
     debug: bool = True,
+    rerun: bool = False,
 ) -> Snapshot:
     """`debug` allows ptrace. Once the program has run, no failure of ours loses what was seen."""
     if settings.request.scope == "static" or settings.target:
@@ -64,25 +70,45 @@ def watch(
         )
     demanded = tuple(dict.fromkeys(map(_full_name, settings.request.require)))
     settings = replace(settings, request=replace(settings.request, require=demanded))
-    deadline = Deadline(settings.deadline)
-    observed, notes, printed = _run_once(settings, command, _programs_share(settings), debug)
+    preloads = [name for name in settings.request.preload if name != "ort"]
+    # The folder holds the models and feeds that the probes replay.
+    with watcher_folder(preloads, keeps_every_feed=rerun) as folder:
+        return _watch(settings, command, progress, debug, rerun, folder)
+
+
+def _watch(
+    settings: Settings,
+    command: Sequence[str],
+    progress: Callable[[str], None],
+    debug: bool,
+    may_rerun: bool,
+    folder: Path | None,
+) -> Snapshot:
+    deadline, started = Deadline(settings.deadline), time.monotonic()
+    observed, notes, printed = _run_once(settings, command, debug, folder)
+    seconds = round(time.monotonic() - started, 3)
     if observed.interrupted and settings.deadline is None:
         settings = replace(settings, deadline=_SECONDS_AFTER_INTERRUPT)
         deadline = Deadline(settings.deadline)
     program = replace(
-        program_facts(command[0], observed, notes), demanded=demanded, printed=printed
+        program_facts(command[0], observed, notes),
+        demanded=settings.request.require,
+        printed=printed,
+        may_rerun=may_rerun,
+        seconds=seconds,
     )
     try:
         program = replace(program, shared=tuple(shared_processes(observed, printed or ())))
         program = with_declared_inputs(program)
-        wanted = probe_settings(settings, program, observed, notes)
+        wanted = probe_settings(settings, program, observed, notes, Kept(folder, notes))
         wanted = wanted or unstarted_python(settings, observed, deadline)
         if wanted is None:
             snapshot = _unprobed(settings, program, "the program was not seen to load it")
         elif deadline.passed:
             snapshot = _unprobed(settings, program, "the deadline passed")
         else:
-            snapshot = _probed(wanted, program, deadline, progress)
+            rerun = Rerun(settings, command, debug, program) if may_rerun else None
+            snapshot = without_copies(_probed(wanted, program, deadline, progress, rerun))
             for name in settings.request.preload:
                 if name not in wanted.request.preload:
                     snapshot = snapshot.with_gap(_not_preloaded(name))
@@ -144,21 +170,20 @@ def _full_name(name: str) -> str:
 
 
 def _run_once(
-    settings: Settings, command: Sequence[str], deadline: Deadline, debug: bool
+    settings: Settings, command: Sequence[str], debug: bool, folder: Path | None
 ) -> tuple[Observed, Notes, tuple[str, ...] | None]:
-    printed = PrintedLines()
-    request = settings.request
-    with watcher_folder([name for name in request.preload if name != "ort"]) as folder:
-        environment = with_watcher(variables.target_environment(settings), folder)
-        output = error_output(printed.take)
-        streams = output.replacements if output else {}
-        try:
-            observed = run_program(command, environment, deadline, debug, request.require, streams)
-        except OSError as error:
-            raise CannotStart(command[0], error) from None
-        finally:
-            is_read = output is not None and output.finish(deadline)
-        notes = read_notes(folder)
+    printed, deadline = PrintedLines(), _programs_share(settings)
+    environment = with_watcher(variables.target_environment(settings), folder)
+    output = error_output(printed.take)
+    streams = output.replacements if output else {}
+    required = settings.request.require
+    try:
+        observed = run_program(command, environment, deadline, debug, required, streams)
+    except OSError as error:
+        raise CannotStart(command[0], error) from None
+    finally:
+        is_read = output is not None and output.finish(deadline)
+    notes = read_notes(folder)
     for process in observed.processes:
         process.environment = process.environment and without_watcher(process.environment, folder)
         process.crash = process.crash and without_private_message(process.crash)
@@ -168,18 +193,28 @@ def _run_once(
 
 
 def _probed(
-    settings: Settings, program: ProgramFacts, deadline: Deadline, progress: Callable[[str], None]
+    settings: Settings,
+    program: ProgramFacts,
+    deadline: Deadline,
+    progress: Callable[[str], None],
+    rerun: Rerun | None,
 ) -> Snapshot:
     """A model that cannot be tried does not cost the check of the install."""
     timed = replace(settings, deadline=settings.deadline and deadline.remaining)
+    if program.stacks and timed.deadline:  # a model that never ends must leave time for trials
+        timeout = min(settings.request.timeout, max(_LEAST_TIMEOUT, timed.deadline / 4))
+        timed = replace(timed, request=replace(timed.request, timeout=round(timeout, 1)))
     try:
-        return take_snapshot(timed, progress, program)
+        return take_snapshot(timed, progress, program, rerun)
     except InputError as error:
-        if settings.model is None:
+        model = settings.model
+        if model is None:
             raise
-        snapshot = _probed(
-            replace(settings, model=None, more_models=()), program, deadline, progress
-        )
+        if model.session is not None and model.inputs:
+            generated = replace(settings, model=replace(model, inputs=None))
+            return _probed(generated, program, deadline, progress, rerun)
+        bare = replace(settings, model=None, more_models=())
+        snapshot = _probed(bare, program, deadline, progress, rerun)
         return snapshot.with_gap(Gap("the model", str(error), required=True))
 
 

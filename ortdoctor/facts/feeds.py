@@ -9,6 +9,14 @@ from ortdoctor.facts.snapshot.program import ProgramError, TensorSpec
 from ortdoctor.support.words import listed
 
 _ELEMENT_TYPES = {name for name, _ in TYPES.values()}
+# The values that explain failures, and tell nothing of anyone's data.
+_TELLING = ("0", "1", "-1", str(-(2**31)), str(-(2**63)), str(2**63 - 1), "nan", "inf", "-inf")
+
+
+def only_sign(number: str) -> str:
+    if number in _TELLING:
+        return number
+    return "-N" if number.startswith("-") else "N"
 
 
 def input_misfits(error: ProgramError) -> list[str] | None:

@@ -8,6 +8,7 @@ from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
 from ortdoctor.facts.snapshot.process import Crash
 from ortdoctor.facts.snapshot.root import Snapshot
 
+_ONE_KERNEL = 16 << 10  # bytes of code; it may fault at any of several instructions
 _OWN_FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS")
 _SYSTEMS = {"elf": "linux", "pe": "windows", "macho": "macos"}
 
@@ -28,6 +29,17 @@ def is_fault(crash: Crash | None) -> bool:
     if crash is None or crash.sent or crash.signal == "STATUS_CONTROL_C_EXIT":
         return False
     return crash.signal in _OWN_FAULTS or not crash.signal.lower().startswith("sig")
+
+
+def is_same_code(one: Crash | None, other: Crash | None) -> bool:
+    """True also where either has no stack."""
+    first, second = _place(one), _place(other)
+    return first is None or second is None or abs(first - second) <= _ONE_KERNEL
+
+
+def _place(crash: Crash | None) -> int | None:
+    frames = [each for each in crash.frames if each.module == crash.module] if crash else []
+    return frames[0].offset if frames else None
 
 
 def has_failed(run: ModelRun) -> bool:

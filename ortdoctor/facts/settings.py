@@ -17,6 +17,7 @@ class ModelSettings:
     rtol: float | None = None
     atol: float | None = None
     shrink: str | None = None
+    session: int | None = None  # of a watched program, if the model and the inputs are that one's
     time: bool = False
 
 

@@ -9,10 +9,18 @@ class Deadline:
 
     def __init__(self, seconds: float | None = None) -> None:
         self._end = math.inf if seconds is None else time.monotonic() + seconds
+        self._outer: Deadline | None = None
+
+    def within(self, seconds: float) -> Deadline:
+        """One that passes after this long, or when this one does."""
+        inner = Deadline(seconds)
+        inner._outer = self
+        return inner
 
     @property
     def remaining(self) -> float:
-        return max(0.0, self._end - time.monotonic())
+        own = max(0.0, self._end - time.monotonic())
+        return min(own, self._outer.remaining) if self._outer else own
 
     @property
     def passed(self) -> bool:

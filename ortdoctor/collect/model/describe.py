@@ -49,6 +49,7 @@ def _describe_model(settings: ModelSettings) -> ModelFacts:
         inputs_file=settings.inputs and os.path.abspath(settings.inputs),
         rtol=settings.rtol,
         atol=settings.atol,
+        session=settings.session,
         has_onnx=_has_onnx(),
         shrink_to=settings.shrink and os.path.abspath(settings.shrink),
     )

@@ -103,15 +103,24 @@ def with_given(facts: ModelFacts, inputs: Sequence[Declared], path: str) -> Mode
             raise ValueError(f"the model has no input named {unknown[0]!r}; it takes {takes}")
         for each in inputs:
             if each.name in given:
-                for axis, size in _free_sizes(each, given[each.name]).items():
-                    # ORT lets inputs disagree on a named size, so both are shown.
-                    if sizes.setdefault(each.free_name(axis), size) != size:
-                        sizes[f"{each.name}:{axis}"] = size
+                given[each.name] = _with_dimensions(each, given[each.name], sizes)
             elif each.name in names and each.element_type in TYPES:
                 raise ValueError(f"it lacks the model's input {each.name!r}")
     except ValueError as error:
         raise InputError(f"--inputs {path}: {error}") from None
     return replace(facts, feeds=tuple(given.values()), dimensions=sizes, unfed=_unfed(inputs))
+
+
+def _with_dimensions(each: Declared, array: Feed, sizes: dict[str, int]) -> Feed:
+    """Also adds its free sizes to `sizes`."""
+    names = [""] * len(array.shape)
+    for axis, size in _free_sizes(each, array).items():
+        names[axis] = each.free_name(axis)
+        # ORT lets inputs disagree on a named size, so both are shown.
+        if sizes.setdefault(names[axis], size) != size:
+            names[axis] = f"{each.name}:{axis}"
+            sizes[names[axis]] = size
+    return replace(array, dimensions=tuple(names))
 
 
 def _free_sizes(each: Declared, array: Feed) -> dict[int, int]:

@@ -10,8 +10,10 @@ from ortdoctor.collect.model.inputs import other_sizes, with_generated
 from ortdoctor.collect.model.reading import read_model
 from ortdoctor.collect.model.running import run_model
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.queries import has_passed
+from ortdoctor.facts.queries import can_be_stepped, has_passed, is_fault, is_same_code
+from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
+from ortdoctor.facts.snapshot.model_change import ModelChange
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU, Gap
 from ortdoctor.support.errors import InputError
@@ -36,6 +38,8 @@ def observe_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
         run = run_model(inspection, snapshot, provider)
         if provider == CPU and _was_refused(run) and not model.inputs_file and model.dimensions:
             model, run = _with_sizes_it_takes(inspection, snapshot) or (model, run)
+        if provider == CPU and has_passed(run):
+            run = _stray_access(inspection, snapshot) or run
         if run.why_not:
             snapshot = snapshot.with_gap(Gap(what, run.why_not, True, provider))
         else:
@@ -58,6 +62,19 @@ def _also_on(provider: str, inspection: Inspection, snapshot: Snapshot) -> Snaps
     if run.why_not or run.outcome.status == "hang":  # a search would wait out many timeouts
         return snapshot.with_gap(Gap(what, run.why_not or "--timeout passed", provider=provider))
     return replace(snapshot, model=replace(model, runs=(run, *model.runs)))
+
+
+def _stray_access(inspection: Inspection, snapshot: Snapshot) -> ModelRun | None:
+    """What crashed the program may miss in a probe, whose heap differs. With fences it cannot."""
+    model, program = snapshot.model, snapshot.program
+    if model is None or model.session is None or program is None or not can_be_stepped(model):
+        return None
+    crash = program.process(program.sessions[model.session].pid).crash
+    if crash is None or not is_fault(crash):
+        return None
+    run = run_model(inspection, snapshot, CPU, Change(model=ModelChange(stepwise=True)))
+    alone = run.outcome.child.crash
+    return run if alone and alone.signal == crash.signal and is_same_code(alone, crash) else None
 
 
 def _was_refused(run: ModelRun) -> bool:

@@ -12,10 +12,11 @@ from ortdoctor.collect.model.altered_copies import AlteredCopies, NotMade
 from ortdoctor.collect.provider_events import read_run
 from ortdoctor.collect.providers import probe_request
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
+from ortdoctor.facts.feeds import only_sign
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.snapshot.change import NO_CHANGE, Change
 from ortdoctor.facts.snapshot.codec import decode, encode
-from ortdoctor.facts.snapshot.model import ModelRun
+from ortdoctor.facts.snapshot.model import Feed, ModelRun
 from ortdoctor.facts.snapshot.model_change import ModelChange
 from ortdoctor.facts.snapshot.process import ChildRun
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -43,7 +44,11 @@ def run_model(
         child = _start(inspection, snapshot, {**request, "altered": altered}, change)
     except NotMade as error:
         return ModelRun(ProviderRun(provider, "not-checked", ChildRun("not-started")), str(error))
-    return _read(provider, child, _KEPT_IN_TRIAL if change.model else _KEPT_OUTPUT)
+    run = _read(provider, child, _KEPT_IN_TRIAL if change.model else _KEPT_OUTPUT)
+    model = snapshot.model
+    return (
+        _without_values(run) if model and model.session is not None and model.inputs_file else run
+    )
 
 
 def model_request(
@@ -58,13 +63,14 @@ def model_request(
         request["options"] = {"session.load_model_format": "ORT", **request["options"]}
     cpu = model.run_of(CPU)
     has_reference = cpu is not None and cpu.outcome.status == "works"
-    feeds = () if model.inputs_file else model.feeds
+    inputs_file = model.inputs_file if edit.sizes is None else None
+    feeds = () if inputs_file else [_resized(feed, dict(edit.sizes or ())) for feed in model.feeds]
     tolerance = {"rtol": model.rtol, "atol": model.atol, "quantized": model.is_quantized}
     return {
         **request,
         "model": model.path,
         "external_folder": os.path.dirname(model.path) if model.external else None,
-        "inputs": model.inputs_file,
+        "inputs": inputs_file,
         "generate": [[feed.name, feed.element_type, feed.shape] for feed in feeds],
         "run": not model.unfed,
         "cut": encode(edit.cut),
@@ -75,6 +81,21 @@ def model_request(
         "compare": tolerance if has_reference else None,
         "save": None,
     }
+
+
+def _resized(feed: Feed, sizes: dict[str, int]) -> Feed:
+    named = zip(feed.dimensions, feed.shape, strict=False)
+    return replace(feed, shape=tuple(sizes.get(name, size) for name, size in named) or feed.shape)
+
+
+def _without_values(run: ModelRun) -> ModelRun:
+    """Of the numbers that came from a program's feed, only those that tell nothing are kept."""
+    watched = []
+    for value in run.watched:
+        if value.from_inputs:
+            value = replace(value, offending_values=tuple(map(only_sign, value.offending_values)))
+        watched.append(value)
+    return replace(run, watched=tuple(watched))
 
 
 def _start(

@@ -34,6 +34,11 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
     imported = {pid for pid, python in notes.pythons.items() if python.found}
     is_found = bool(imported) or any(each.loads_ort for each in observed.processes)
     static = set() if is_found else _holding_ort(observed)
+    has_trouble = (
+        bool(observed.exit_code or errors or observed.stacks)
+        or any(each.lost for each in sessions)
+        or any(each.crash for each in observed.processes)
+    )
     processes = []
     for pid in dict.fromkeys((*seen, *notes.pythons, *with_sessions, *forked)):
         process = seen.get(pid) or SeenProcess(pid)
@@ -56,6 +61,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
                 calls_watched=process.calls is not None,
                 threads=process.threads,
                 crashed_in=process.calls.crashed_in if process.calls else None,
+                imports=notes.imports.get(pid, ()) if has_trouble else (),
                 forked=process.forked or (pid in with_sessions and pid not in notes.pythons),
             )
         )

@@ -11,6 +11,7 @@ from typing import Any
 from ortdoctor.facts.snapshot.codec import decode, encode
 from ortdoctor.facts.snapshot.program import (
     Binding,
+    NativeImport,
     ProgramError,
     UseAfterFork,
     VersionLack,
@@ -41,6 +42,7 @@ class Notes:
     errors: dict[str, ProgramError] = field(default_factory=dict)
     error_sessions: dict[str, str | None] = field(default_factory=dict)  # keys, by the errors' keys
     version_lack: VersionLack | None = None
+    imports: dict[int, tuple[NativeImport, ...]] = field(default_factory=dict)  # by process
     problems: dict[str, None] = field(default_factory=dict)
 
 
@@ -74,6 +76,8 @@ def _apply(notes: Notes, note: dict[str, Any]) -> None:
         earlier = notes.pythons[pid].preload if pid in notes.pythons else []
         notes.pythons[pid] = PythonProcess(**note)
         notes.pythons[pid].preload += earlier
+    elif event == "modules":
+        notes.imports[pid] = tuple(NativeImport(*each) for each in note["imports"])
     elif event == "custom-ops":
         notes.refused_custom_ops[note["path"]] = note["error"]
     elif event in ("error", "fatal", "recovered"):

@@ -26,6 +26,7 @@ from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.deadline import Deadline
 from ortdoctor.system.children.blame import bare_crash
 from ortdoctor.system.children.follower import Follower
+from ortdoctor.system.limits import set_limits
 from ortdoctor.system.linux.process import procfs
 
 if TYPE_CHECKING:
@@ -154,6 +155,7 @@ def run_program(
     debug: bool,
     required: Sequence[str],
     streams: Mapping[int, int],
+    limits: Mapping[str, int | None] | None = None,
 ) -> Observed:
     debug = debug and not _gains_privileges(command[0], environment)
     gate, opener = os.pipe()
@@ -162,7 +164,7 @@ def run_program(
     pid = os.fork()  # subprocess cannot hold a child back until it is traced
     if pid == 0:
         os.close(opener)
-        _become(command, environment, streams, doctor, gate, reporter)
+        _become(command, environment, streams, limits or {}, doctor, gate, reporter)
     os.close(gate)
     os.close(reporter)
     follower = _ProgramFollower(pid, debug, required)
@@ -205,6 +207,7 @@ def _become(
     command: Sequence[str],
     environment: Mapping[str, str],
     streams: Mapping[int, int],
+    limits: Mapping[str, int | None],
     doctor: int,
     gate: int,
     reporter: int,
@@ -221,6 +224,7 @@ def _become(
                 ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         os.read(gate, 1)
         if os.getppid() == doctor:
+            set_limits(limits)
             _execute(command, environment)
     except OSError as error:
         os.write(reporter, str(error.errno).encode())

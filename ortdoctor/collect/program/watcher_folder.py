@@ -30,7 +30,11 @@ import sitecustomize
 
 
 @contextmanager
-def watcher_folder(preloads: Sequence[str]) -> Iterator[Path | None]:
+def watcher_folder(
+    preloads: Sequence[str],
+    keeps_every_feed: bool = False,
+    options: Mapping[str, object] | None = None,
+) -> Iterator[Path | None]:
     """None where no temporary folder can be written to."""
     try:
         holder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
@@ -39,11 +43,12 @@ def watcher_folder(preloads: Sequence[str]) -> Iterator[Path | None]:
         return
     with holder as name:
         folder = Path(name).absolute()
-        yield folder if _fill(folder, preloads) else None
+        request = f"PRELOADS = {tuple(preloads)!a}\nKEEPS_EVERY_FEED = {keeps_every_feed}\n"
+        request += f"OPTIONS = {dict(options or {})!a}\n"
+        yield folder if _fill(folder, {"watch_request": request}) else None
 
 
-def _fill(folder: Path, preloads: Sequence[str]) -> bool:
-    request = {"watch_request": f"PRELOADS = {tuple(preloads)!a}"}
+def _fill(folder: Path, request: Mapping[str, str]) -> bool:
     try:
         (folder / _PACKAGE).mkdir()
         for module, source in {"__init__": "", **gather_sources(["watch_hook"], request)}.items():

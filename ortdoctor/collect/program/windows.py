@@ -37,8 +37,9 @@ def run_program(
     debug: bool,
     required: Sequence[str],
     streams: Mapping[int, int],
+    limits: Mapping[str, int | None] | None = None,
 ) -> Observed:
-    """The debug API reports every DLL, whatever is `required`."""
+    """The debug API reports every DLL, whatever is `required`. Windows has no `limits`."""
     program = _find(command[0], environment)
     debugger = Debugger(with_environments=True) if debug else None
     with job_object(disposable=False) as job, _keys_left_to_the_program():
@@ -49,6 +50,7 @@ def run_program(
             debugger=debugger,
             job=job,
             close_fds=False,
+            stdin=streams.get(0),
             stdout=streams.get(1),
             stderr=streams.get(2),
         )

@@ -77,6 +77,8 @@ class PythonTarget:
             "module": "python_backend",
             "working_folder_on_path": not change.skip_working_folder,
             "preload_libraries": change.preload_libraries,
+            "imports": change.imports,
+            "needs_imports": change.needs_imports,
             "preload_modules": changed_preload(self._settings.request, change),
         }
         return Launch(self._executable, environment, backend)

@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Iterable
 
 from ortdoctor.facts.report import Confidence, Culprit, Finding, Fix, Severity, Subject
+from ortdoctor.facts.snapshot.model import GIVEN_AS_BYTES
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.record import record
 
@@ -64,7 +65,7 @@ class Code:
             fixes=tuple(fixes),
             subject=subject,
             at_fault=at_fault or self.at_fault,
-            about=tuple(dict.fromkeys(filter(None, about))),
+            about=tuple(dict.fromkeys(x for x in about if x and x != GIVEN_AS_BYTES)),
             explains=tuple(explains),
         )
 

@@ -26,6 +26,10 @@ class Change:
     brief: bool = False  # only the ending is wanted, with no stack, trace or prediction
     timeout: float | None = None  # where that is shorter than the user's
     attempt: int = 0  # tells apart the repeats of one trial
+    # Modules to import and paths to load, in this order. One that is "onnxruntime" is ORT's place.
+    imports: tuple[str, ...] = ()
+    needs_imports: bool = False  # if not, those that fail are passed over
+    in_program: bool = False  # the trial starts the user's program, and no probe
 
     def undoes(self, earlier: Change) -> bool:
         pairs = (
@@ -48,6 +52,8 @@ class Change:
             hidden_files=(*self.hidden_files, *later.hidden_files),
             skipped_modules=(*self.skipped_modules, *later.skipped_modules),
             limits={**self.limits, **later.limits},
+            imports=later.imports or self.imports,
+            in_program=self.in_program or later.in_program,
         )
 
 

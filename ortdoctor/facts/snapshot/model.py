@@ -10,6 +10,9 @@ from ortdoctor.facts.snapshot.runs import ProviderRun
 from ortdoctor.facts.snapshot.timing import Timing
 from ortdoctor.support.record import record
 
+# In place of the paths of temporary copies.
+GIVEN_AS_BYTES, PROGRAMS_FEED = "(given as bytes)", "the program's own feed"
+
 ModelFormat = Literal["onnx", "ort", "empty", "lfs-pointer", "web-page", "cut-short", "other"]
 
 
@@ -18,6 +21,7 @@ class Feed:
     name: str
     element_type: int  # as ONNX's TensorProto numbers them
     shape: tuple[int, ...]
+    dimensions: tuple[str, ...] = ()  # of a given input: the name of each size that is free
 
 
 @record
@@ -118,6 +122,7 @@ class ModelFacts:
     shrink_to: str | None = None
     runs: tuple[ModelRun, ...] = ()
     shrunk: Shrunk | None = None
+    session: int | None = None  # of the watched program, if this is the replay of one
     timings: tuple[Timing, ...] = ()
 
     def run_of(self, provider: str) -> ModelRun | None:

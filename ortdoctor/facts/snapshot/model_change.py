@@ -51,4 +51,6 @@ class ModelChange:
     repair: Repair | None = None
     list_optimizers: bool = False
     attempt: int = 0  # tells the repeats of one trial apart
+    # When set, the inputs are generated in the shapes of the given ones, but for these sizes.
+    sizes: tuple[tuple[str, int], ...] | None = None
     stepwise: bool = False  # one node at a time, each with nothing in memory around its inputs

@@ -65,6 +65,15 @@ class WatchedSession:
         return tuple(name for name in self.asked if name not in got)
 
 
+ORT_IMPORT = "onnxruntime"
+
+
+@record
+class NativeImport:
+    module: str  # ORT_IMPORT stands for ORT's own; empty for a library that is no module
+    path: str
+
+
 @record
 class WatchedProcess:
     pid: int
@@ -81,6 +90,7 @@ class WatchedProcess:
     # All of its threads, at the moment when the processes that use ORT had the most together.
     threads: int | None = None
     ort_threads: int | None = None  # those in ORT's pools, where that was seen from outside
+    imports: tuple[NativeImport, ...] = ()  # in order, up to its sessions; kept only if it failed
 
 
 @record
@@ -148,6 +158,7 @@ class ProgramFacts:
     stacks: tuple[ProcessStacks, ...] = ()  # just before a signal or the deadline stopped it
     interrupted: str | None = None  # SIGINT or SIGTERM, if the doctor got one meanwhile
     may_rerun: bool = False  # --rerun
+    seconds: float = 0.0
     shared: tuple[SharedProcess, ...] = ()
     failed_loads: tuple[FailedLoad, ...] = ()
     misuses: tuple[Misuse, ...] = ()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.feeds import only_sign
 from ortdoctor.facts.report import Report
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.walk import map_texts
@@ -13,8 +14,6 @@ from ortdoctor.output.redaction.identity import Identity
 from ortdoctor.output.redaction.redactor import Redactor
 
 _MOST_RETRIES = 20
-# The values that explain failures, and tell nothing of anyone's data.
-_TELLING = ("0", "1", "-1", str(-(2**31)), str(-(2**63)), str(2**63 - 1), "nan", "inf", "-inf")
 
 
 class Redacted(NamedTuple):
@@ -62,10 +61,7 @@ def _packages(snapshot: Snapshot) -> list[str]:
 
 
 def _without_value(text: str, label: str) -> str:
-    """Of a number that reached a failing node, only its sign."""
-    if label != "offending_values" or text in _TELLING:
-        return text
-    return "-N" if text.startswith("-") else "N"
+    return only_sign(text) if label == "offending_values" else text
 
 
 def _essence(report: Report) -> object:

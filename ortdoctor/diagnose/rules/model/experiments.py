@@ -17,6 +17,8 @@ def _progress(snapshot: Snapshot, experiment: Experiment) -> str:
     what = "trying options and optimisers"
     if edit.stepwise:
         what = "running one node at a time"
+    elif edit.sizes is not None:
+        what = "trying other sizes"
     elif edit.repair:
         what = "trying an edit"
     elif edit.cut:

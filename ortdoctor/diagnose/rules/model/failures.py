@@ -28,7 +28,7 @@ from ortdoctor.diagnose.rules.model.phrases import (
 )
 from ortdoctor.diagnose.rules.model.search import DISABLED, LEVEL, Blame, blames, is_malformed
 from ortdoctor.diagnose.rules.model.slowness import slow_finding
-from ortdoctor.diagnose.rules.model.trials import same_failure
+from ortdoctor.diagnose.rules.model.trials import program_got_over_it, same_failure
 from ortdoctor.diagnose.rules.symptoms.default_settings import DEFAULT_SETTING_FAILS
 from ortdoctor.diagnose.rules.symptoms.option_failure import OPTION_CAUSES_FAILURE, options_text
 from ortdoctor.diagnose.rules.symptoms.suspicion import suspected_cause
@@ -46,7 +46,7 @@ from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.queries import has_failed
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.change import Change
-from ortdoctor.facts.snapshot.model import ModelFacts
+from ortdoctor.facts.snapshot.model import GIVEN_AS_BYTES, ModelFacts
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.words import listed
 
@@ -115,13 +115,15 @@ def model_fails(snapshot: Snapshot) -> Iterator[Finding]:
         if blame.is_flaky:
             evidence.append("it fails only in some runs, so each pass was repeated")
         is_error = not (only_as_reference(model, blame) or why_unsettled(model, blame))
+        is_error = is_error and not program_got_over_it(snapshot)
+        path = () if model.path == GIVEN_AS_BYTES else (model.path,)
         yield replace(
             finding,
             summary=f"on {providers.title(outcome.provider)}, {finding.summary}",
             severity="error" if is_error else "warning",
             provider=outcome.provider,
             subject="model",
-            about=(*finding.about, model.path),
+            about=(*finding.about, *path),
             evidence=tuple(evidence),
         )
 
@@ -250,9 +252,26 @@ def _node(model: ModelFacts, blame: Blame) -> Finding:
         fixes = [Fix("export the model with other types or operators here, or try a newer ORT")]
     if blame.steps and culprit.node.operator == "Loop":
         fixes = [Fix("give the loop a count, or see why its condition stays true"), *fixes]
+    summary = f"the model fails at {node_text(culprit.node)}: {failure_text(outcome)}"
+    if size := blame.size:
+        takes = f"at most {size.works}" if size.is_most else str(size.works)
+        summary = f"{node_text(culprit.node)} cannot take inputs with {size.dimension}={size.given}"
+        evidence.insert(
+            0,
+            f"the model runs with {size.dimension}={size.works}"
+            + (
+                f", and not with {size.works + 1}"
+                if size.is_most and size.works + 1 < size.given
+                else ""
+            ),
+        )
+        fixes = [Fix(f"cut or pad the inputs so that {size.dimension} is {takes}", tried="worked")]
+    elif blame.takes_other_values:
+        evidence.append("the model runs on other values in the same shapes")
+        fixes = fixes or [Fix("check the values that are fed to the model")]
     is_invalid = plain.stage == "session" and re.search(_INVALID, plain.said)
     return (MODEL_INVALID if is_invalid else MODEL_NODE_FAILS).finding(
-        f"the model fails at {node_text(culprit.node)}: {failure_text(outcome)}",
+        summary,
         confidence="suspected" if is_suspected or blame.is_flaky or blame.steps else "observed",
         evidence=evidence,
         fixes=fixes,

@@ -12,6 +12,7 @@ from ortdoctor.diagnose.rules.common.waits import is_working
 from ortdoctor.diagnose.rules.model.file import is_unreadable
 from ortdoctor.diagnose.rules.model.nodes import Culprit, NodeSearch
 from ortdoctor.diagnose.rules.model.repairs import proposals
+from ortdoctor.diagnose.rules.model.sizes import SizeLimit, size_limit, values_are_at_fault
 from ortdoctor.diagnose.rules.model.steps import has_no_end, stepped, straying_node, unfinished_node
 from ortdoctor.diagnose.rules.model.trials import (
     WHOLE,
@@ -67,6 +68,8 @@ class Blame:
     settings: dict[str, str] = field(default_factory=dict)  # of ORT's, with which it works
     with_settings: Change | None = None
     suspects: tuple[int, int] | None = None  # while bisecting: the first and last node it may be
+    size: SizeLimit | None = None  # of the given inputs, which the culprit cannot take
+    takes_other_values: bool = False  # in the shapes of the given inputs
     smallest: Change | None = None  # for --shrink
     wanted: Experiment | None = None  # the trial to make next
 
@@ -126,6 +129,8 @@ def _search(snapshot: Snapshot, model: ModelFacts, trials: ModelTrials, blame: B
     is_mended = blame.level or any(fix.tried == "worked" for fix in blame.repairs)
     if outcome.status != "hang" and not is_mended:
         _blame_settings(snapshot, trials, blame)
+    if not blame.settings:
+        _blame_inputs(model, trials, blame)
     return model.format == "onnx"
 
 
@@ -166,6 +171,15 @@ def _blame_settings(snapshot: Snapshot, trials: ModelTrials, blame: Blame) -> bo
     if reduction.cured:
         blame.settings, blame.with_settings = settings_of(reduction), reduction.change
     return reduction.cured
+
+
+def _blame_inputs(model: ModelFacts, trials: ModelTrials, blame: Blame) -> None:
+    outcome = blame.run.outcome
+    if not (model.inputs_file and blame.culprit and outcome.raised and outcome.stage == "run"):
+        return
+    if sources := {name for value in blame.culprit.inputs for name in value.from_inputs}:
+        blame.takes_other_values = values_are_at_fault(trials)
+        blame.size = None if blame.takes_other_values else size_limit(model, trials, sources)
 
 
 def _blame_graph(snapshot: Snapshot, model: ModelFacts, trials: ModelTrials, blame: Blame) -> None:

@@ -7,15 +7,13 @@ from dataclasses import replace
 
 from ortdoctor.diagnose.rules.model.nodes import Culprit
 from ortdoctor.diagnose.rules.model.trials import WHOLE, ModelTrials, is_memory_fault, with_model
-from ortdoctor.facts.queries import can_be_stepped
+from ortdoctor.facts.queries import can_be_stepped, is_same_code
 from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
 from ortdoctor.facts.snapshot.model_change import Cut
-from ortdoctor.facts.snapshot.process import Crash
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU
 
 _FEW_ELEMENTS = 10_000  # on which no single operator has seconds of work to do
-_ONE_KERNEL = 16 << 10  # bytes of code; it may fault at any of several instructions
 _ENDLESS_TURNS = 10**9
 
 
@@ -33,16 +31,9 @@ def straying_node(trials: ModelTrials, run: ModelRun | None) -> Culprit | None:
     """The node that faults when it runs alone, with nothing in memory around its inputs."""
     if run is None or run.outcome.stage != "run" or not is_memory_fault(run.outcome):
         return None
-    alone, whole = (_place(each.outcome.child.crash) for each in (run, trials.failure))
     # A crash in other code may be another fault, or one that only running alone brings about.
-    if alone and whole and abs(alone - whole) > _ONE_KERNEL:
-        return None
-    return _node_of(trials, run)
-
-
-def _place(crash: Crash | None) -> int | None:
-    frames = [x for x in crash.frames if x.module == crash.module] if crash else []
-    return frames[0].offset if frames else None
+    is_same = is_same_code(run.outcome.child.crash, trials.failure.outcome.child.crash)
+    return _node_of(trials, run) if is_same else None
 
 
 def unfinished_node(trials: ModelTrials, run: ModelRun | None) -> Culprit | None:

@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 
 from ortdoctor.diagnose.rules.common.waits import is_idle
-from ortdoctor.diagnose.rules.program.queries import session_of
+from ortdoctor.diagnose.rules.program.queries import session_of, stops_program
 from ortdoctor.diagnose.search import Untried
-from ortdoctor.facts.queries import has_failed, has_passed
+from ortdoctor.facts.queries import has_failed, has_passed, is_fault
 from ortdoctor.facts.report import Fix, Tried
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.model import ModelRun
@@ -47,7 +47,7 @@ def _kind(run: ProviderRun) -> str:
         return run.status
     if run.raised is None:
         return f"exit {run.child.exit_code}"
-    return _gist(run.raised.message)
+    return gist(run.raised.message)
 
 
 def program_fails_alike(snapshot: Snapshot, run: ProviderRun) -> bool:
@@ -57,13 +57,23 @@ def program_fails_alike(snapshot: Snapshot, run: ProviderRun) -> bool:
         return False
     for error in program.errors:
         session = session_of(program, error)
-        is_same = _gist(error.text.partition(": ")[2]) == _gist(run.raised.message)
-        if is_same and session and session.model == model.path:
+        is_same = gist(error.text.partition(": ")[2]) == gist(run.raised.message)
+        if is_same and session and (session.model == model.path or error.session == model.session):
             return True
     return False
 
 
-def _gist(message: str) -> str:
+def program_got_over_it(snapshot: Snapshot) -> bool:
+    """Whether the replayed session failed on some feeds only, as a server's may."""
+    program, model = snapshot.program, snapshot.model
+    if program is None or model is None or model.session is None:
+        return False
+    errors = [error for error in program.errors if error.session == model.session]
+    has_ended = is_fault(program.process(program.sessions[model.session].pid).crash)
+    return bool(errors) and not has_ended and not any(stops_program(program, x) for x in errors)
+
+
+def gist(message: str) -> str:
     # Names, numbers and paths change when a graph is cut or opened.
     message = _PREAMBLE.sub("", message).strip().partition("\n")[0]
     return re.sub(r"'[^']*'|\([^()]*\)|[\d\s]", "", message)

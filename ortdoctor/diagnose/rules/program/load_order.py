@@ -20,6 +20,8 @@ def loaded_first_for_ort(snapshot: Snapshot) -> Iterator[Finding]:
     lack = program.version_lack if program and program.exit_code else None
     if lack is None or lack.better is None:
         return
+    if "onnxruntime" in base_name(lack.needed_by):
+        return  # That is the other way round, and a replay of the imports tells who is to blame.
     name, asker = base_name(lack.path), base_name(lack.needed_by)
     ours = (link for c in snapshot.closures or () if c.role == "runtime" for link in c.links)
     place = next((link.chosen for link in ours if link.name == name), None)
