@@ -13,6 +13,7 @@ from ortdoctor.facts.queries import has_passed
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.model import ModelRun, Node, NodeInput
 from ortdoctor.facts.snapshot.model_change import Cut, Opening, Weights
+from ortdoctor.facts.snapshot.target import CPU
 from ortdoctor.support.record import record
 
 DEEPEST = 8
@@ -47,6 +48,8 @@ class NodeSearch:
         low = opened[-1].node if opened else 0
         if count <= low:
             return None
+        if not opened and (named := self._named_culprit()):
+            return named
         end = self._first_failing(lambda end: self.fails(opened, Cut(end)), low, count, opened)
         if not self.fails(opened, Cut(end)):
             return None
@@ -98,6 +101,20 @@ class NodeSearch:
         cuts = (Cut(end, start=end - count, weights=weights) for weights in choices)
         cut = next(cut for cut in cuts if self.fails(opened, cut))
         return with_model(self.change, opened=opened, cut=cut)
+
+    def _named_culprit(self) -> Culprit | None:
+        """A provider that compiles parts of the graph may word its refusal anew for each cut.
+
+        So for a node that the error itself names, any refusal at the same stage will do.
+        """
+        ours = self.failure.outcome
+        for index in self.failure.named_nodes if ours.provider != CPU else ():
+            run = self._run((), Cut(index + 1))
+            if run.outcome.raised and run.outcome.stage == ours.stage and run.last_node:
+                before = self._run((), Cut(index, watch=True))
+                if self._is_clear(before) or self._is_clear(self._run((), Cut(index))):
+                    return Culprit(run.last_node, index, before.watched)
+        return None
 
     def _first_failing(
         self, fails: Callable[[int], bool], low: int, high: int, opened: tuple[Opening, ...]
