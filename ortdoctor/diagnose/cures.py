@@ -64,6 +64,9 @@ def _joined(finding: Finding, cure: Finding) -> Finding:
     # The rule's facts may outlast the change, as a damaged file does, so it is not judged again.
     fixes = [replace(fix, change=None) for fix in cure.fixes if fix.change not in changes]
     about = tuple(dict.fromkeys((*finding.about, *cure.about)))
+    if not finding.about:
+        evidence = (cure.summary, *finding.evidence)
+        return replace(finding, about=about, evidence=evidence, fixes=(*fixes, *finding.fixes))
     return replace(finding, about=about, fixes=(*finding.fixes, *fixes))
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ortdoctor.diagnose.fix_trials import follow_fixes
 from ortdoctor.diagnose.leave_out import Reduction, Reproduction, reduce_failure
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.rules.base import Layer
 from ortdoctor.diagnose.rules.symptoms.surroundings import reproductions
 from ortdoctor.diagnose.search import Experiment, Order, search
+from ortdoctor.diagnose.searches.fixes import fixes_so_far
 from ortdoctor.diagnose.weighing import is_last_resort
 from ortdoctor.facts.report import Finding
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -28,7 +28,7 @@ def _open_searches(snapshot: Snapshot) -> Iterator[Reduction]:
     findings: list[Finding] | None = None
     for failure, reproduction in reproductions(snapshot):
         if findings is None:
-            findings = follow_fixes(snapshot).findings
+            findings = fixes_so_far(snapshot).findings
         own = [f for f in findings if failure in f.explains and f.severity == "error"]
         if own and not _is_settled(own, reproduction):
             is_known = all(_names_a_cause(f) and f.code != "files-damaged" for f in own)
@@ -40,7 +40,8 @@ def _open_searches(snapshot: Snapshot) -> Iterator[Reduction]:
 def _is_settled(findings: list[Finding], reproduction: Reproduction) -> bool:
     for finding in findings:
         is_cured = any(fix.tried == "worked" for fix in finding.fixes)
-        if is_cured and not is_last_resort(finding):
+        # A way round a failure, such as one thread, leaves open what brought it about.
+        if is_cured and finding.about and not is_last_resort(finding):
             return True
         if not _names_a_cause(finding):
             continue
