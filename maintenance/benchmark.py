@@ -19,6 +19,7 @@ from fixtures.cases import Case
 from fixtures.doctor import installed_doctor
 from fixtures.environments import python_of, shared_venv, site_packages
 from maintenance.run_cost import print_run_cost
+from maintenance.tracing_cost import print_tracing_cost
 from probes.canaries import canaries
 
 MOST_MEMORY_MB = 80
@@ -118,12 +119,15 @@ def peak_megabytes(command: Command, folder: Path) -> float:
 @click.command()
 @click.option("--rounds", default=15, show_default=True, type=click.IntRange(1))
 @click.option("--run-cost", is_flag=True, help="Count what `run` adds to a loop; needs valgrind.")
-def main(rounds: int, run_cost: bool) -> None:
+@click.option("--tracing-cost", is_flag=True, help="Time what ptrace and the C API's hooks add.")
+def main(rounds: int, run_cost: bool, tracing_cost: bool) -> None:
     """Prints a Markdown table, and exits 1 if a goal is missed."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if run_cost:
             sys.exit(int(print_run_cost(folder)))
+        if tracing_cost:
+            sys.exit(int(print_tracing_cost(folder, rounds)))
         plan = commands(folder)
         times: dict[str, list[float]] = {work: [] for work in plan}
         for _ in range(rounds + 1):

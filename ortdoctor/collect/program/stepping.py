@@ -1,7 +1,7 @@
 """Decides for how long the program stops at each system call, so that no library is missed.
 
-A breakpoint in the loader would cost less, but its SIGTRAP resets a blocked handler, and kills
-whatever outlives the doctor.
+The loader's hook reports the loads that succeed at less cost, but it does not fit every loader, and
+it never sees a file that could not be opened.
 """
 
 from __future__ import annotations

@@ -120,7 +120,7 @@ class Evidence:
         errors = []
         for each in self._errors.all():
             is_fatal = has_failed and each is self._last_error
-            key = _key(each.session) if each.session else None
+            key = each.session.key if each.session else None
             errors.append((replace(each.facts, fatal=is_fatal), key))
         refusals = (
             RefusedApi(self._pid, asked, library, self.versions.get(library), site.facts())
@@ -130,7 +130,7 @@ class Evidence:
         if self._errors.overflowed:
             problems.append("it had too many different errors to record")
         return SeenCalls(
-            sessions={_key(each): each.facts for each in self._sessions},
+            sessions={each.key: each.facts for each in self._sessions},
             errors=tuple(errors),
             misuses=tuple(map(self._misuse, self._breaches.values())),
             refused_apis=tuple(refusals),
@@ -152,10 +152,6 @@ class Evidence:
             crashed=any(each in self._crashed_calls for each in (breach.call, breach.earlier)),
             error=kept.error,
         )
-
-
-def _key(session: SessionRecord) -> str:
-    return f"native {id(session)}"
 
 
 def _module_of(call: Call) -> str | None:

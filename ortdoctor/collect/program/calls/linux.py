@@ -46,6 +46,7 @@ class _Traced:
     # Copies of ORT that wait for memory for their hooks, with the addresses of their exports.
     waiting: list[tuple[Library, dict[str, int]]] = field(default_factory=list)
     tries: int = 0
+    has_threads: bool = False
 
 
 class CallTracer:
@@ -63,7 +64,7 @@ class CallTracer:
     def began_program(self, pid: int) -> bool:
         """Whether its loader is hooked."""
         earlier = self._processes.get(pid)
-        if earlier:
+        if earlier and earlier.has_threads:
             self._processes = {
                 x: each for x, each in self._processes.items() if each is not earlier
             }
@@ -75,6 +76,11 @@ class CallTracer:
         with self._guarded(None), closing(Space(pid)) as space:
             traced.undo = self._loader_hooks.install(pid, space)
         return traced.undo is not None
+
+    def has_ort(self, thread: int) -> bool:
+        """Whether that thread has stopped in a hook of a process whose ORT is in use."""
+        traced = self._processes.get(thread)
+        return bool(traced and traced.hooked and traced.hooked.was_called)
 
     def forked(self, child: int) -> None:
         """The child's table of objects is the parent's at this moment."""
@@ -152,6 +158,7 @@ class CallTracer:
             if pid not in self._processes:
                 self._processes[pid] = _forked_from(parent, pid) if parent else _Traced(pid)
             self._processes[thread] = self._processes[pid]
+            self._processes[pid].has_threads |= thread != pid
         return self._processes[thread]
 
     def _in_loader(self, traced: _Traced, stop: Stop) -> int:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ortdoctor.collect.program.calls.call import Call
@@ -24,11 +25,14 @@ from ortdoctor.facts.snapshot.target import CPU
 _MOST_BINDINGS = 50
 _MOST_KINDS_OF_ERROR = 200
 
+_numbers = itertools.count()
+
 
 @dataclass(eq=False)
 class SessionRecord:
     facts: WatchedSession
     appended: tuple[str, ...]
+    key: str = field(default_factory=lambda: f"native {next(_numbers)}")
 
     def update(self, **fields: object) -> None:
         self.facts = replace(self.facts, **fields)  # type: ignore[arg-type]
