@@ -58,7 +58,7 @@ def check(arguments: _Arguments) -> Report:
     config = values.pop("config")
     given = {name: value for name, value in values.items() if value is not None}
     project = Project() if config is None else read_project(os.fspath(config))
-    if arguments.root is None and "target" not in project.values:
+    if arguments.root is None and arguments.pid is None and "target" not in project.values:
         given.setdefault("target", sys.executable)
     return diagnose(take_snapshot(project.settings(given, usable=values)))
 

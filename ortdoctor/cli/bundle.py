@@ -122,7 +122,7 @@ def _snapshot(settings: Settings, command: Sequence[str]) -> Snapshot:
             from ortdoctor.engine.watch_program import CannotStart, watch
 
             try:
-                return watch(settings, command, progress)
+                return watch(settings, command, progress, settings.use_ptrace)
             except CannotStart as error:  # only `run` exits as a shell would
                 raise InputError(str(error)) from None
         from ortdoctor.engine.check import take_snapshot

@@ -70,12 +70,12 @@ def _option(name: str) -> Option:
     flag, spelt = FLAGS[name], "--" + name.replace("_", "-")
     if flag.kind == "switch":
         return click.option(f"{spelt}/{flag.opposite}", default=None, help=flag.help)
-    types = {"path": PATH, "paths": PATH, "number": click.FLOAT}
+    types = {"path": PATH, "paths": PATH, "number": click.FLOAT, "integer": click.INT}
     completers = {"require": _providers, "ignore": complete_codes}
     return click.option(
         spelt,
         type=types.get(flag.kind),
-        multiple=flag.kind not in ("path", "number", "text"),
+        multiple=flag.kind not in ("path", "number", "integer", "text"),
         metavar=flag.metavar,
         help=flag.help,
         shell_complete=completers.get(name),

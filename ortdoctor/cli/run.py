@@ -18,11 +18,10 @@ from ortdoctor.support.errors import InputError
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-@check_options(*(name for name in FLAGS if name not in ("static", "root")))
-@click.option("--no-ptrace", is_flag=True, help="Attach no debugger to the program.")
+@check_options(*(name for name in FLAGS if name not in ("static", "root", "pid", "platform")))
 @click.option("--rerun", is_flag=True, help="Let trials start the program again, many times.")
 @output_options
-def run(command: tuple[str, ...], no_ptrace: bool, rerun: bool, **values: Any) -> int:
+def run(command: tuple[str, ...], rerun: bool, **values: Any) -> int:
     """Run your own program under watch, and diagnose the ONNX Runtime that it used.
 
     The report goes to stderr. Exits as COMMAND did; if that is 0, with 1 where it did not get a
@@ -34,7 +33,7 @@ def run(command: tuple[str, ...], no_ptrace: bool, rerun: bool, **values: Any) -
     from ortdoctor.engine.watch_program import exit_code_of, watch
 
     with progress_line() as progress:
-        snapshot = watch(settings, command, progress, debug=not no_ptrace, rerun=rerun)
+        snapshot = watch(settings, command, progress, debug=settings.use_ptrace, rerun=rerun)
     from ortdoctor.diagnose.verdict import diagnose
 
     exit_code = exit_code_of(snapshot)

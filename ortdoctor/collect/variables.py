@@ -29,7 +29,7 @@ _GPU_IDENTITY = re.compile(r"\b(GPU|MIG)-[0-9a-f-]{8,}")  # schedulers name GPUs
 
 def target_environment(settings: Settings) -> dict[str, str]:
     """An image has none of this machine's variables."""
-    inherited = {} if settings.root else _as_we_got_them()
+    inherited = _as_we_got_them() if settings.inherits_variables and not settings.root else {}
     given = settings.environment
     if os.name == "nt":  # where os.environ has every name in upper case
         given = {name.upper(): value for name, value in given.items()}

@@ -6,6 +6,8 @@ about, and from whether a probe failed as the program did.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ortdoctor.diagnose.program_failures import program_failures
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.rules.base import Layer
@@ -17,6 +19,7 @@ from ortdoctor.facts.report import Finding
 from ortdoctor.facts.snapshot.program import ProgramFacts
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU
+from ortdoctor.support.paths import base_name
 
 _NOT_IN_BUILD = "provider-not-in-build"
 _ABORTS = ("SIGABRT", "STATUS_STACK_BUFFER_OVERRUN")
@@ -133,10 +136,25 @@ def _explains_crash(finding: Finding, failure: Failure, snapshot: Snapshot) -> b
         is_watched = snapshot.program.process(failure.pid).sessions_watched
         is_printed = any(each.startswith("output:") for each in finding.explains)
         return is_printed and (failure.crash.signal in _ABORTS or not is_watched)
+    if _was_otherwise_in_dump(finding, failure, snapshot.program):
+        return False
     run = run_for(snapshot, finding.provider)
     if finding.provider is None or (run and run.status == "crash"):
         return True
     return _never_got(snapshot, failure, finding.provider)
+
+
+def _was_otherwise_in_dump(finding: Finding, failure: Failure, program: ProgramFacts) -> bool:
+    """A dump may be read on another machine, whose lack of a file or a GPU is not what it met."""
+    if program.examined is None:
+        return False
+
+    def stems(paths: Iterable[str]) -> set[str]:
+        return {base_name(path).lower().partition(".")[0] for path in paths}
+
+    if finding.at_fault == "host" and stems(failure.libraries) & {"libcuda", "nvcuda"}:
+        return True
+    return bool(stems(finding.about) & stems(each.path for each in program.examined.changed))
 
 
 def _explains_hang(finding: Finding, snapshot: Snapshot) -> bool:

@@ -17,13 +17,23 @@ if TYPE_CHECKING:
 
 def from_other_source(settings: Settings, progress: Callable[[str], None]) -> Snapshot | None:
     """None where the target is an install, to be checked as it is."""
+    if settings.pid is not None:
+        from ortdoctor.engine.examine import check_process
+
+        return check_process(settings, progress)
     if settings.root is not None:
         path, name = _path_and_name(settings.root)
         if recognise(path) == "image":
             return _of_image(settings, path, name, progress)
-    elif settings.target is not None:
+    if settings.target is not None:
         path, name = _path_and_name(settings.target)
         kind = recognise(path)
+        if kind in ("core", "minidump"):
+            from ortdoctor.engine.examine import check_dump
+
+            return check_dump(settings, path, kind, progress)
+        if settings.root is not None:  # the target is a path in that root
+            kind = None
         if kind == "image":
             return _of_image(_within(settings, path), path, name, progress)
         if kind == "root":

@@ -64,11 +64,11 @@ def watch(
     rerun: bool = False,
 ) -> Snapshot:
     """`debug` allows ptrace. Once the program has run, no failure of ours loses what was seen."""
-    if settings.request.scope == "static" or settings.target:
+    if settings.request.scope == "static" or settings.target or settings.pid:
         raise InputError(
-            "a command is run and is its own target: give no target, --static or --root"
+            "a command is run and is its own target: give no target, --pid, --static or --root"
         )
-    demanded = tuple(dict.fromkeys(map(_full_name, settings.request.require)))
+    demanded = tuple(dict.fromkeys(map(full_name, settings.request.require)))
     settings = replace(settings, request=replace(settings.request, require=demanded))
     preloads = [name for name in settings.request.preload if name != "ort"]
     # The folder holds the models and feeds that the probes replay.
@@ -125,7 +125,7 @@ def _watch(
     gaps = (*unadvised, *observed.gaps, *watcher_gaps(program, observed, notes))
     program = snapshot.program or program
     snapshot = fit_to_store(replace(snapshot, program=program, gaps=gaps))
-    return _with_doubts(_program_wins(snapshot))
+    return with_doubts(program_wins(snapshot))
 
 
 def exit_code_of(snapshot: Snapshot) -> int:
@@ -159,7 +159,7 @@ def _not_preloaded(name: str) -> Gap:
     return Gap(f"--preload {name}", f"the program did not {deed} first, so the probes did not")
 
 
-def _full_name(name: str) -> str:
+def full_name(name: str) -> str:
     """A misspelt provider is refused before the program runs, and not after."""
     from ortdoctor.collect.selection import unknown_provider
 
@@ -228,7 +228,7 @@ def _unprobed(settings: Settings, program: ProgramFacts, why: str) -> Snapshot:
     )
 
 
-def _program_wins(snapshot: Snapshot) -> Snapshot:
+def program_wins(snapshot: Snapshot) -> Snapshot:
     """A provider that the program got is not at fault for failing to load in a probe."""
     assert snapshot.program is not None
     sessions = snapshot.program.sessions
@@ -247,7 +247,7 @@ def _program_wins(snapshot: Snapshot) -> Snapshot:
     return snapshot
 
 
-def _with_doubts(snapshot: Snapshot) -> Snapshot:
+def with_doubts(snapshot: Snapshot) -> Snapshot:
     assert snapshot.program is not None
     for provider in snapshot.program.demanded:
         if obtained(snapshot, provider) is None:

@@ -33,6 +33,9 @@ class Settings:
     probe_python: str | None = None
     model: ModelSettings | None = None
     deadline: float | None = None
+    pid: int | None = None
+    use_ptrace: bool = True
+    inherits_variables: bool = True  # or else `environment` is all that the target has
     platform: str | None = None  # which one of an image's
     working_folder: str | None = None  # the target's, where that is not the doctor's
     more_models: tuple[ModelSettings, ...] = ()  # those after the first

@@ -16,7 +16,9 @@ Pairs = str | Iterable[str] | Mapping[str, object]  # "KEY=VALUE" texts, or a ma
 PathText = str | os.PathLike[str]
 
 # "names", "paths" and both kinds of pairs may be given several times.
-Kind = Literal["switch", "number", "text", "path", "paths", "names", "pairs", "provider pairs"]
+Kind = Literal[
+    "switch", "number", "integer", "text", "path", "paths", "names", "pairs", "provider pairs"
+]
 
 
 class Flag(NamedTuple):
@@ -49,6 +51,10 @@ class Flags:
     root: PathText | None = _flag(
         "path", "DIR", "Look inside an image or a mounted drive.", in_project=False
     )
+    pid: int | None = _flag(
+        "integer", "PID", "A live process, in place of a target.", in_project=False
+    )
+    no_ptrace: bool | None = _switch("--ptrace", "Never pause a process to read its stacks.")
     platform: str | None = _flag("text", "OS/ARCH", "Which platform of an image: linux/arm64.")
     env: Pairs | None = _flag("pairs", "KEY=VALUE", "Set a variable for the target.")
     model: PathText | Iterable[PathText] | None = _flag(

@@ -24,6 +24,8 @@ class Project:
     def settings(self, given: Mapping[str, Any], usable: Container[str]) -> Settings:
         """What was given wins; the file fills in the rest of the `usable` names."""
         stored = {name: value for name, value in self.values.items() if name in usable}
+        if given.get("pid") is not None:  # a process is its own target
+            stored.pop("target", None)
         if not stored:
             return make_settings(**given)
         from ortdoctor.options.project_table import merged

@@ -94,7 +94,7 @@ KEYS: dict[str, Callable[[object], Any]] = {
 }
 FLAGS_ONLY = (
     *(name.replace("_", "-") for name in FLAGS if name not in _KINDS),
-    *("output", "verbose", "quiet", "no-github", "no-ptrace"),
+    *("output", "verbose", "quiet", "no-github"),
 )
 _OF_THE_MODEL = ("model", "inputs", "dim", "rtol", "atol", "time")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import os
 from typing import Any
 
@@ -42,8 +43,20 @@ def make_settings(target: PathText | None = None, **values: Any) -> Settings:
         model=models[0] if models else None,
         more_models=tuple(models[1:]),
         deadline=given.deadline,
+        pid=_pid(given),
+        use_ptrace=not given.no_ptrace,
         platform=given.platform,
     )
+
+
+def _pid(given: Flags) -> int | None:
+    if given.pid is None:
+        return None
+    if given.target is not None or given.root is not None:
+        raise InputError("--pid is the target, and has its own root: give no other with it")
+    if not 0 < operator.index(given.pid) < 1 << 32:
+        raise InputError(f"--pid {given.pid} is not the number of a process")
+    return given.pid
 
 
 def _scope(given: Flags) -> Scope:

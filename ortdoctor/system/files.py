@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import sys
 from dataclasses import replace
@@ -13,6 +14,7 @@ from ortdoctor.system.binaries import open_regular, read_binary
 if sys.platform == "win32":
     from ortdoctor.system.binaries.windows_alias import alias_target, is_alias
 
+_ROOT_OF_PROCESS = re.compile(r"/proc/\d+/root/?")
 _INVALID_NAME = 123  # on Windows, such as a PATH entry in quotes
 _MOST_LINKS = 40  # Linux gives up on a path after as many
 
@@ -26,7 +28,9 @@ class Files:
 
     def __init__(self, root: str | None = None, working_folder: str | None = None) -> None:
         self.working_folder = working_folder  # the target's, where that is not ours
-        self.root = None if root is None else os.path.realpath(root)
+        # The link to a container's root reads as "/", and leads there only as it stands.
+        is_of_process = root is not None and _ROOT_OF_PROCESS.fullmatch(root)
+        self.root = root if root is None or is_of_process else os.path.realpath(root)
         self.unreadable: dict[str, str] = {}  # folders that could not be listed, and why
         self._binaries: dict[str, Binary] = {}
         self._mounts: dict[str, str] = {}  # folders that stand in for files, by their host paths

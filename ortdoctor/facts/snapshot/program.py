@@ -7,6 +7,7 @@ from dataclasses import field
 from typing import Literal
 
 from ortdoctor.facts.snapshot.calls import ApiCall, Misuse, RefusedApi
+from ortdoctor.facts.snapshot.examined import Examined
 from ortdoctor.facts.snapshot.failed_load import FailedLoad
 from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
 from ortdoctor.facts.snapshot.shared_process import SharedProcess
@@ -163,6 +164,7 @@ class ProgramFacts:
     failed_loads: tuple[FailedLoad, ...] = ()
     misuses: tuple[Misuse, ...] = ()
     refused_apis: tuple[RefusedApi, ...] = ()
+    examined: Examined | None = None  # set where the doctor did not start it
     physical_cores: int | None = None
     cpu_allowance: float | None = None  # where it is not the doctor's own
 

@@ -23,7 +23,7 @@ _HOME = re.compile(
 # Fields that differ from run to run, that are outcomes, or that other facts cover.
 _NOISE = frozenset(
     ("pid", "processes", "exit_code", "last_call", "folders", "checks", "code", "demanded",
-     "address", "free_memory", "coverage")
+     "address", "free_memory", "coverage", "examined")
 )  # fmt: skip
 
 

@@ -23,7 +23,12 @@ def subject_sections(report: Report) -> Iterator[list[str]]:
         yield model_lines(report)
         for view in report.snapshot.model_views():
             yield model_lines(replace(report, snapshot=view))
-    if report.snapshot.program:
+    program = report.snapshot.program
+    if program and program.examined:
+        from ortdoctor.output.sections.examined import examined_lines
+
+        yield examined_lines(report, program, program.examined)
+    elif program:
         from ortdoctor.output.sections.program import program_lines
 
         yield program_lines(report)

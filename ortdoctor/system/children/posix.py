@@ -22,6 +22,7 @@ from ortdoctor.system.children.capture import Capture
 from ortdoctor.system.children.follower import Follower
 from ortdoctor.system.children.launch import Probe, child_command, child_environment, child_input
 from ortdoctor.system.children.limit import Limit, ended_by
+from ortdoctor.system.children.stand_in_for import start_options
 from ortdoctor.system.limits import set_limits
 from ortdoctor.system.linux.process import procfs
 from ortdoctor.system.linux.process.ld_debug import LD_DEBUG, TraceSplitter
@@ -149,6 +150,7 @@ class _Attempt:
                 stderr=stderr,
                 pass_fds=(channel, lifeline.fileno()),
                 start_new_session=True,
+                **start_options(),
                 preexec_fn=partial(set_limits, self._probe.limits) if self._probe.limits else None,
             )
             tree.kill_when_closed(lifeline.fileno(), child.pid, cleanup)

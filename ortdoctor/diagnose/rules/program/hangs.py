@@ -43,14 +43,15 @@ def hang_finding(snapshot: Snapshot, failure: Failure) -> Finding:
     assert program
     stacks, thread = next(x for x in stuck_calls(program) if x[0].pid == failure.pid)
     who = "the program" if stacks.pid == program.processes[0].pid else f"process {stacks.pid}"
-    evidence = [f"it had done no work for {stacks.idle_seconds:.0f} s when it was stopped"]
+    when = "while it was watched" if program.examined else "when it was stopped"
+    evidence = [f"it had done no work for {stacks.idle_seconds:.0f} s {when}"]
     unfinished = [x for x in program.sessions if x.pid == stacks.pid and x.registered is None]
     if unfinished and not unfinished[-1].error:
         evidence.append(f"it was creating {session_name(snapshot, unfinished[-1])}")
     named = [frame for frame in own_frames(thread) if frame.symbol] if not thread.python else []
     evidence += [f"in {frame_text(frame)}" for frame in (named or own_frames(thread))[:2]]
     fixes = []
-    if not program.may_rerun:
+    if not (program.may_rerun or program.examined):
         fixes.append(Fix("if the program is safe to start again, add --rerun to try changes on it"))
     return HANG.finding(
         f"{who} is stuck: it {thread_text(snapshot, thread)}",

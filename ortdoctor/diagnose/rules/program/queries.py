@@ -210,4 +210,6 @@ def how_program_ends(program: ProgramFacts) -> str:
         return "went on after Ctrl-C, and was killed"
     if crash:
         return f"died with {death(crash)}" if is_fault(crash) else f"was ended by {crash.signal}"
+    if program.examined:
+        return "is running" if program.examined.source == "live" else "was running"
     return f"exited with {program.exit_code}"

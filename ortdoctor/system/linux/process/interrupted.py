@@ -24,7 +24,7 @@ def program_counter(registers: Sequence[int]) -> int | None:
 
 
 def top_of_stack(memory: Memory, registers: Sequence[int], size: int) -> bytes:
-    position = _position(registers)
+    position = _position(registers, memory.machine)
     region = position and memory.region(position[0])
     if not (position and region):
         return b""
@@ -40,8 +40,8 @@ def is_saved_on_stack(thread: int, now: Sequence[int], interrupted: Sequence[int
     return False
 
 
-def _position(registers: Sequence[int]) -> tuple[int, int] | None:
-    places = _PLACES.get(os.uname().machine)
+def _position(registers: Sequence[int], machine: str | None = None) -> tuple[int, int] | None:
+    places = _PLACES.get(machine or os.uname().machine)
     if places is None or len(registers) <= max(places):
         return None
     return registers[places[0]], registers[places[1]]

@@ -6,6 +6,7 @@ import os
 import struct
 import sys
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ _PT_LOAD, _PT_DYNAMIC, _PT_GNU_EH_FRAME = 1, 2, 0x6474E550
 _DT_STRTAB, _DT_SYMTAB = 5, 6
 _STT_FUNC = 2
 _SYMBOL = struct.Struct("<IBxHQQ")
-_LARGEST_READ = 16 << 20
+LARGEST_READ = 16 << 20
 
 
 class Unreadable(Exception):
@@ -33,28 +34,37 @@ class Region(NamedTuple):
     executable: bool
     path: str
     module_start: int  # where the same file's first page is
+    writable: bool = False
 
 
 class Memory:
+    """That of a live process. A core file overrides how it is opened and read."""
+
     def __init__(self, thread: int) -> None:
+        self.machine = os.uname().machine
+        self._root = f"/proc/{thread}/root"
         self._descriptor = os.open(f"/proc/{thread}/mem", os.O_RDONLY)
         self._regions: list[Region] = []
         self._modules: dict[int, Module] = {}
+        self._unlinked: set[str] = set()
         starts: dict[str, int] = {}
         for line in procfs.read(f"/proc/{thread}/maps").splitlines():
             span, access, offset, _, _, *name = os.fsdecode(line).split(None, 5)
             start, end = (int(part, 16) for part in span.split("-"))
             path = "".join(name).removesuffix(" (deleted)")
+            if line.endswith(b" (deleted)"):
+                self._unlinked.add(path)
             if int(offset, 16) == 0:
                 starts[path] = start
-            self._regions.append(Region(start, end, "x" in access, path, starts.get(path, start)))
+            first = starts.get(path, start)
+            self._regions.append(Region(start, end, "x" in access, path, first, "w" in access))
 
     def close(self) -> None:
         os.close(self._descriptor)
 
     def read(self, address: int, size: int) -> bytes:
         try:
-            return os.pread(self._descriptor, min(size, _LARGEST_READ), address)
+            return os.pread(self._descriptor, min(size, LARGEST_READ), address)
         except (OSError, OverflowError) as error:
             raise Unreadable from error
 
@@ -70,6 +80,16 @@ class Memory:
 
     def word(self, address: int) -> int:
         return int(self.unpack("<Q", address)[0])
+
+    @property
+    def regions(self) -> Sequence[Region]:
+        return self._regions
+
+    def file_for(self, path: str) -> str:
+        """Where a mapped file can be opened from here, or "" if it is no longer that file."""
+        if path in self._unlinked:
+            return ""
+        return self._root + path if os.path.exists(self._root + path) else path
 
     def region(self, address: int) -> Region | None:
         index = bisect_right(self._regions, address, key=lambda region: region.start) - 1
@@ -111,7 +131,7 @@ class Module:
     def symbol(self, address: int) -> str | None:
         """The function that holds the address. A merely nearby one would mislead."""
         offset = address - self.bias
-        name = self._exported(offset) or function_at(self.path, offset)
+        name = self._exported(offset) or function_at(self._memory.file_for(self.path), offset)
         return name and readable_name(name)
 
     def _exported(self, offset: int) -> str | None:

@@ -50,9 +50,9 @@ def read_stack(thread: int, words: Sequence[int]) -> tuple[Frame, ...]:
     return ()
 
 
-def position_in(words: Sequence[int]) -> Position | None:
+def position_in(words: Sequence[int], name: str | None = None) -> Position | None:
     """None for the registers of a machine that is not known, or of a 32-bit process."""
-    machine = _MACHINES.get(os.uname().machine)
+    machine = _MACHINES.get(name or os.uname().machine)
     if machine is None or len(words) != machine.words:
         return None
     registers = {number: words[word] for number, word in enumerate(machine.layout)}
@@ -60,10 +60,17 @@ def position_in(words: Sequence[int]) -> Position | None:
 
 
 def walk_stack(
-    memory: Memory, start: Position, hooks: list[Registers] | None = None, most: int = MOST_FRAMES
+    memory: Memory,
+    start: Position,
+    hooks: list[Registers] | None = None,
+    most: int = MOST_FRAMES,
+    from_first_signal: bool = False,
 ) -> tuple[Frame, ...]:
-    """The frames of our own hooks are left out. `hooks` is given the registers in each."""
-    machine = _MACHINES.get(os.uname().machine)
+    """The frames of our own hooks are left out. `hooks` is given the registers in each.
+
+    `from_first_signal` leaves out the handlers that reported a fault and raised it again.
+    """
+    machine = _MACHINES.get(memory.machine)
     if machine is None:
         return ()
     frames: list[Frame] = []
@@ -84,12 +91,17 @@ def walk_stack(
                 frames.append(Frame(module.path, counter - module.bias, module.symbol(inside)))
             else:
                 frames.append(Frame(offset=counter))
+            function = None
             if module and module.unwind_index and _is_code(memory, inside):
-                function = Function(memory, module.unwind_index, inside)
+                with suppress(Unreadable):
+                    function = Function(memory, module.unwind_index, inside)
+            if function:
                 registers = function.caller(registers, machine.stack_pointer)
                 counter = registers.get(function.return_register, 0) & _ADDRESS_BITS
                 interrupted = function.is_signal_frame
-            elif interrupted and not _is_code(memory, inside):
+                if interrupted and from_first_signal:
+                    frames.clear()
+            elif interrupted and (module or not _is_code(memory, inside)):
                 counter, interrupted = _undo_call(memory, machine, registers), False
             else:
                 break
@@ -127,7 +139,8 @@ def _leave_hook(memory: Memory, machine: _Machine, registers: Registers) -> tupl
 
 
 def _undo_call(memory: Memory, machine: _Machine, registers: Registers) -> int:
-    """The return address of a call through a bad pointer, which has not begun a frame."""
+    """The return address where no frame has begun: after a bad pointer, or in a kernel of ORT's
+    that is written in assembly and has no unwind entry."""
     if machine.link_register is not None:
         return registers.get(machine.link_register, 0)
     registers[machine.stack_pointer] += 8

@@ -36,7 +36,13 @@ _FIRST_FIELD = 8  # where std::runtime_error and Ort::Exception keep their text
 
 def exception_in_flight(thread: int, registers: Sequence[int]) -> tuple[str, str | None] | None:
     """Its type, and its what() if that can be read."""
-    with suppress(OSError, Unreadable), closing(Memory(thread)) as memory:
+    with suppress(OSError), closing(Memory(thread)) as memory:
+        return exception_in(memory, registers)
+    return None
+
+
+def exception_in(memory: Memory, registers: Sequence[int]) -> tuple[str, str | None] | None:
+    with suppress(Unreadable):
         stack = top_of_stack(memory, registers, _STACK_SEARCHED)
         words = struct.unpack_from(f"<{len(stack) // 8}Q", stack)
         for word in dict.fromkeys((*registers, *words)):

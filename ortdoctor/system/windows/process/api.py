@@ -14,7 +14,9 @@ if sys.platform != "win32":
 _SEARCH_SYSTEM32 = 0x800
 _MOST_ENVIRONMENT = 1 << 17
 _WORD = ctypes.sizeof(c_void_p)
-_IMAGE_NAME_AT, _ENVIRONMENT_AT = (0x68, 0x80) if _WORD == 8 else (0x3C, 0x48)
+_FOLDER_AT, _IMAGE_NAME_AT, _ENVIRONMENT_AT = (
+    (0x38, 0x68, 0x80) if _WORD == 8 else (0x24, 0x3C, 0x48)
+)
 
 
 def bind(dll: str, name: str, result: Any, *arguments: Any) -> Any:
@@ -85,6 +87,12 @@ def read_environment(process: int) -> dict[str, str] | None:
     variables, ended, _ = text.partition("\0\0")
     pairs = (variable.partition("=") for variable in variables.split("\0"))
     return {name.upper(): value for name, _, value in pairs if name} if ended else None
+
+
+def read_working_folder(process: int) -> str | None:
+    text = _parameters(process) + _FOLDER_AT  # a UNICODE_STRING: its length, and then a pointer
+    size, address = read_number(process, text, 2), read_number(process, text + _WORD, _WORD)
+    return read_memory(process, address, size).decode("utf-16-le", "ignore") or None
 
 
 class JobLimits(Structure):

@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from ortdoctor.system.children.limit import ended_by
+from ortdoctor.system.children.stand_in_for import start_options
 from ortdoctor.system.windows.process import api
 from ortdoctor.system.windows.process.debugger import Debugger
 
@@ -58,7 +59,8 @@ class Child:
         variables["_NO_DEBUG_HEAP"] = "1"
 
         def start(flags: int) -> subprocess.Popen[bytes]:
-            return subprocess.Popen(command, env=variables, creationflags=flags, **popen_options)
+            options = {**start_options(), **popen_options}
+            return subprocess.Popen(command, env=variables, creationflags=flags, **options)
 
         self.debugger = debugger or Debugger()
         self.debugged = debugger is not None
