@@ -26,6 +26,7 @@ COMMANDS = {
     "explain": "Explain a finding code, or diagnose a pasted log.",
     "advise": "Say what to install, for this machine or another.",
     "fix": "Try the fix on a copy, and with --apply make it.",
+    "verify": "Test ortdoctor itself on this machine's hardware.",
 }
 
 
