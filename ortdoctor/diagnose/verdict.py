@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from ortdoctor.diagnose.fix_trials import follow_fixes
 from ortdoctor.diagnose.image_layers import with_layers
 from ortdoctor.diagnose.more_models import with_more_models
+from ortdoctor.diagnose.rules.common.waits import hang_evidence
 from ortdoctor.diagnose.rules.program.queries import how_program_ends, unwatched
 from ortdoctor.diagnose.spelling import with_commands
 from ortdoctor.diagnose.unsettled import unsettled
@@ -152,6 +153,8 @@ def _unrun(snapshot: Snapshot, excused: set[str]) -> Iterator[Gap]:
             yield Gap(what, run.why_not, True, run.provider)
         elif run.status == "not-checked":
             why = run.child.start_error or "the deadline passed"
+            if run.child.stacks and run.child.stacks.threads:
+                why += f"; {hang_evidence(snapshot, run.child)[0]}"
             yield Gap(what, why, run.provider in snapshot.required, run.provider)
     for name in snapshot.request.provider_options:
         if name and snapshot.runs and snapshot.run_of(name) is None:
