@@ -147,6 +147,7 @@ def _write(name: str, pieces: list[bytes]) -> bool:
                 return False
         with open(unfinished, "wb") as file:
             file.writelines(pieces)
+        _remove(name)  # To rename over a file would make ext4 write it to the disk.
         os.replace(unfinished, _path(name))
     except OSError:
         _remove(os.path.basename(unfinished))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
@@ -28,8 +29,13 @@ _called: list[str] = []
 
 def attributes_of(options: Any) -> dict[str, str]:
     """As --option spells them: ExecutionMode.ORT_PARALLEL is `parallel`."""
-    values = {name: getattr(options, name) for name in ATTRIBUTES if hasattr(options, name)}
-    words = {name: str(getattr(value, "name", value)).lower() for name, value in values.items()}
+    return dict(_spelt(tuple([getattr(options, name, None) for name in ATTRIBUTES])))
+
+
+@functools.lru_cache(maxsize=64)
+def _spelt(values: tuple[Any, ...]) -> dict[str, str]:
+    known = {name: value for name, value in zip(ATTRIBUTES, values) if value is not None}
+    words = {name: str(getattr(value, "name", value)).lower() for name, value in known.items()}
     return {name: word.replace("ort_", "").replace("enable_", "") for name, word in words.items()}
 
 

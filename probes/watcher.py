@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import sys
+import time
 import weakref
 from typing import Any, Mapping
 
@@ -43,6 +44,7 @@ class _Watcher:
         extension = sys.modules[ort.InferenceSession.__module__].C
         self._forks = ForkWatcher(extension.InferenceSession, self._first_run)
         self._keeper, self._ort = Keeper(), ort
+        self._cores, self._looked_at = os.cpu_count() or 0, 0.0
         self._runs = RunWatcher(self._ran, self._run_failed, self._feeding)
         self._runs.wrap(ort.InferenceSession)
 
@@ -75,11 +77,14 @@ class _Watcher:
                 options["disabled_optimizers"] = ",".join(sorted(disabled_optimizers))
             description = {**model_of(session), "asked": asked, "options": options}
             record = self._live[session] = SessionRecord(description)
-            note_surroundings()
-            note_native_modules()
+            # Past the first sessions, which have keys by now, a look each second will do.
+            if record.key or time.monotonic() - self._looked_at > 1:
+                self._looked_at = time.monotonic()
+                note_surroundings()
+                note_native_modules()
             self._keeper.before_session(record.key, session)
         record.allowed = affinity(0)
-        restricted = 0 < len(record.allowed) < (os.cpu_count() or 0)
+        restricted = 0 < len(record.allowed) < self._cores
         earlier = thread_ids() if restricted and wanted["intra_op_num_threads"] == "0" else None
         return lambda error: self._created(session, record, wanted, earlier, error)
 
@@ -94,7 +99,8 @@ class _Watcher:
         if error is not None:
             record.update(error=describe_error(error))
             return
-        used = attributes_of(session.get_session_options())
+        is_default = wanted == self._defaults
+        used = wanted if is_default else attributes_of(session.get_session_options())
         overridden = {k: v for k, v in used.items() if v != wanted[k] != self._defaults[k]}
         registered = list(session.get_providers())
         record.update(registered=registered, overridden=overridden)

@@ -115,3 +115,20 @@ def test_to_skip_the_work_is_no_cure(tmp_path):
             onnxruntime.OrtValue.ortvalue_from_numpy(X, "no-such-device")
     """
     assert watched(tmp_path, body, "--rerun", APP_DOES_WORK="1").codes == ["unexplained-error"]
+
+
+def test_sessions_are_still_seen_once_their_threads_are_let_go(tmp_path):
+    body = """
+        def traced():
+            tasks = os.listdir("/proc/self/task")
+            statuses = (open(f"/proc/self/task/{task}/status").read() for task in tasks)
+            return {"TracerPid:\\t0" not in status for status in statuses}
+        kept = session(intra_op_num_threads=2)
+        assert traced() == {True}
+        for _ in range(60):
+            session(intra_op_num_threads=5)
+        last = session(intra_op_num_threads=2)
+        assert traced() == {True, False}
+        last.run(None, {"x": X.astype(float)})
+    """
+    assert watched(tmp_path, body).codes == ["input-mismatch"]

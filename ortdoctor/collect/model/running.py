@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -64,7 +65,7 @@ def model_request(
     cpu = model.run_of(CPU)
     has_reference = cpu is not None and cpu.outcome.status == "works"
     inputs_file = model.inputs_file if edit.sizes is None else None
-    feeds = () if inputs_file else [_resized(feed, dict(edit.sizes or ())) for feed in model.feeds]
+    feeds = () if inputs_file else [_resized(feed, edit.sizes or {}) for feed in model.feeds]
     tolerance = {"rtol": model.rtol, "atol": model.atol, "quantized": model.is_quantized}
     return {
         **request,
@@ -83,7 +84,7 @@ def model_request(
     }
 
 
-def _resized(feed: Feed, sizes: dict[str, int]) -> Feed:
+def _resized(feed: Feed, sizes: Mapping[str, int]) -> Feed:
     named = zip(feed.dimensions, feed.shape, strict=False)
     return replace(feed, shape=tuple(sizes.get(name, size) for name, size in named) or feed.shape)
 

@@ -171,5 +171,9 @@ def _gaps(follower: ProgramFollower) -> Iterator[Gap]:
         yield Gap("the program's stack, and crashes of its children", "ptrace was not used")
     for problem in follower.calls.problems if follower.calls else ():
         yield Gap("every session of the program", problem, required=True)
+    if follower.churn.has_let_go and follower.exit_code:
+        yield Gap(
+            "the stacks of its later threads", "ORT had started hundreds, so they were let go"
+        )
     if follower.met_sanitizer:
         yield Gap("the stacks of programs with a sanitizer", "LeakSanitizer rules out ptrace")

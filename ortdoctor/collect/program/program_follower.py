@@ -16,6 +16,7 @@ from ortdoctor.collect.program.sampler import Sampler
 from ortdoctor.collect.program.signals import Relay
 from ortdoctor.collect.program.stepping import Stepping
 from ortdoctor.collect.program.stopping import Stacks
+from ortdoctor.collect.program.thread_churn import ThreadChurn
 from ortdoctor.system.children.blame import bare_crash
 from ortdoctor.system.children.follower import Follower
 from ortdoctor.system.linux.process import procfs
@@ -40,6 +41,7 @@ class ProgramFollower(Follower):
         self.stacks = Stacks(pid, self.sampler)
         self.calls = _call_tracer(self.sampler) if debug else None
         self.routine = Routine()
+        self.churn = ThreadChurn()
         self._unread: set[int] = set()  # the processes that run a routine program
         self.met_sanitizer = False
         self.saw_all_end = False
@@ -79,6 +81,8 @@ class ProgramFollower(Follower):
                 self._look(thread)
         elif event == ptrace.EVENT_CLONE or not self.routine.has_any:
             self._look(thread)
+        if event == ptrace.EVENT_CLONE and self.churn.is_to_let_go(thread):
+            self._leave_new_threads(thread)
         if self.calls and event == ptrace.EVENT_FORK:
             self.calls.forked(ptrace.event_message(thread))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Literal
 
 from ortdoctor.support.record import record
@@ -52,5 +53,5 @@ class ModelChange:
     list_optimizers: bool = False
     attempt: int = 0  # tells the repeats of one trial apart
     # When set, the inputs are generated in the shapes of the given ones, but for these sizes.
-    sizes: tuple[tuple[str, int], ...] | None = None
+    sizes: Mapping[str, int] | None = None
     stepwise: bool = False  # one node at a time, each with nothing in memory around its inputs

@@ -62,6 +62,7 @@ class Follower(threading.Thread):
         self._attach = attach and sys.platform == "linux"
         self._faults = Faults(stacks)
         self._wanted: int | None = None
+        self._options = 0
 
     def start(self) -> None:
         try:
@@ -133,7 +134,14 @@ class Follower(threading.Thread):
         options |= ptrace.FOLLOW_FORKS if self.follows_children else 0
         options |= ptrace.FOLLOW_THREADS if self._threads else 0
         options |= ptrace.KILL_WITH_TRACER if self._disposable else ptrace.REPORT_EXIT
+        self._options = options
         return ptrace.seize(self.pid, options)
+
+    def _leave_new_threads(self, thread: int) -> None:
+        """Those that this stopped thread starts from now on are not followed."""
+        from ortdoctor.system.linux.process import ptrace
+
+        ptrace.set_options(thread, self._options & ~ptrace.FOLLOW_THREADS)
 
     def _follow(self) -> int:
         from ortdoctor.system.linux.process import ptrace

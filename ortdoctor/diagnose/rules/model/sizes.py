@@ -22,12 +22,12 @@ class SizeLimit:
 
 
 def values_are_at_fault(trials: ModelTrials) -> bool:
-    return trials.passes(with_model(WHOLE, sizes=()))
+    return trials.passes(with_model(WHOLE, sizes={}))
 
 
 def size_limit(model: ModelFacts, trials: ModelTrials, inputs: set[str]) -> SizeLimit | None:
     """`inputs` are those on which the failing node depends."""
-    if not trials.fails_like(with_model(WHOLE, sizes=()), trials.failure):
+    if not trials.fails_like(with_model(WHOLE, sizes={}), trials.failure):
         return None
     names = (name for feed in model.feeds if feed.name in inputs for name in feed.dimensions)
     free = [name for name in dict.fromkeys(names) if name]
@@ -43,7 +43,7 @@ def _limit_of(model: ModelFacts, trials: ModelTrials, name: str) -> SizeLimit | 
     given = model.dimensions[name]
 
     def works(size: int) -> bool:
-        return trials.passes(with_model(WHOLE, sizes=((name, size),)))
+        return trials.passes(with_model(WHOLE, sizes={name: size}))
 
     # Two inputs may disagree on what is one size.
     others = [size for size in model.dimensions.values() if size > 1]

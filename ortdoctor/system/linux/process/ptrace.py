@@ -26,6 +26,7 @@ WAIT_FOR_OWN_TRACEES = WAIT_FOR_ALL | 0x20000000  # __WNOTHREAD
 _CONT, _DETACH, _GETSIGINFO, _GETREGSET, _SEIZE, _LISTEN = 7, 17, 0x4202, 0x4204, 0x4206, 0x4208
 _CONT_TO_CALL, _INTERRUPT = 24, 0x4207
 _GETEVENTMSG, _SETREGSET = 0x4201, 0x4205
+_SETOPTIONS = 0x4200
 _GENERAL_REGISTERS = 1
 
 
@@ -45,6 +46,10 @@ def _function() -> Any:
 
 def seize(pid: int, options: int) -> bool:
     return bool(_function()(_SEIZE, pid, None, options) == 0)
+
+
+def set_options(thread: int, options: int) -> None:
+    _function()(_SETOPTIONS, thread, None, options)
 
 
 def resume(thread: int, deliver: int = 0, *, to_next_call: bool = False) -> None:
