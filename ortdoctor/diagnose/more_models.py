@@ -32,7 +32,7 @@ def with_more_models(first: Report, diagnose: Callable[[Snapshot], Report]) -> R
         report, suffix = diagnose(view), f":{index + 1}"
         verdicts.add(report.verdict)
         for finding in report.findings:
-            if finding.subject == "model":
+            if finding.subject == "model" or _is_of_a_run(finding, report):
                 explains = tuple(each + suffix for each in finding.explains)
                 finding = replace(finding, explains=explains)
                 findings.append(_named(finding, names[index], paths[index]))
@@ -50,6 +50,12 @@ def with_more_models(first: Report, diagnose: Callable[[Snapshot], Report]) -> R
     )
 
 
+def _is_of_a_run(finding: Finding, report: Report) -> bool:
+    """A fault of the install, such as a missing locale, may show only with this model."""
+    own = {failure.id for failure in report.failures if failure.source == "model"}
+    return bool(finding.explains) and own.issuperset(finding.explains)
+
+
 def _worst(verdicts: set[Verdict]) -> Verdict:
     if "fail" in verdicts:
         return "fail"
@@ -60,7 +66,9 @@ def _named(finding: Finding, name: str, path: str) -> Finding:
     if finding.subject != "model":
         return finding
     summary = finding.summary if name in finding.summary else f"{name}: {finding.summary}"
-    return replace(finding, summary=summary, about=tuple(dict.fromkeys((*finding.about, path))))
+    fixes = tuple(replace(fix, summary=f"for {name}, {fix.summary}") for fix in finding.fixes)
+    about = tuple(dict.fromkeys((*finding.about, path)))
+    return replace(finding, summary=summary, about=about, fixes=fixes)
 
 
 def _gap_of(gap: Gap, name: str) -> Gap:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ortdoctor.diagnose.fix_trials import follow_fixes
 from ortdoctor.diagnose.image_layers import with_layers
@@ -34,7 +35,24 @@ _NAME_NO_CAUSE = {
 
 def diagnose(snapshot: Snapshot) -> Report:
     report = _diagnose_one(snapshot)
-    return with_more_models(report, _diagnose_one) if snapshot.more_models else report
+    if snapshot.more_models:
+        report = with_more_models(report, _diagnose_one)
+    return _with_plan(report)
+
+
+def _with_plan(report: Report) -> Report:
+    """One plan for all errors, and every fix spelt for this machine's shell."""
+    snapshot, findings, gaps, plan = report.snapshot, report.findings, report.not_checked, None
+    if any(each.severity == "error" and not each.waived for each in findings):
+        from ortdoctor.diagnose.plan.build import in_line_with, make_plan
+
+        try:
+            if plan := make_plan(snapshot, findings):
+                findings = tuple(in_line_with(snapshot, plan, finding) for finding in findings)
+        except Exception as error:  # a fault of our own must not cost the findings
+            gaps = (*gaps, Gap("what to do", own_failure(error)))
+    findings = tuple(with_commands(snapshot, with_layers(snapshot, each)) for each in findings)
+    return replace(report, findings=findings, not_checked=gaps, plan=plan)
 
 
 def _diagnose_one(snapshot: Snapshot) -> Report:
@@ -58,25 +76,15 @@ def _diagnose_one(snapshot: Snapshot) -> Report:
     if not (has_error or has_failed_provider):
         gaps = (*_open_questions(snapshot, failed, chain.untouched.findings), *gaps)
         verdict = "unknown" if any(gap.required for gap in gaps) else "pass"
-    findings, plan = chain.findings, None
-    if has_error:
-        from ortdoctor.diagnose.plan.build import in_line_with, make_plan
-
-        try:
-            if plan := make_plan(snapshot, findings):
-                findings = [in_line_with(snapshot, plan, finding) for finding in findings]
-        except Exception as error:  # a fault of our own must not cost the findings
-            gaps = (*gaps, Gap("what to do", own_failure(error)))
     return Report(
         SCHEMA_VERSION,
         verdict,
         snapshot.request.scope,
         gaps,
         results,
-        tuple(with_commands(snapshot, with_layers(snapshot, each)) for each in findings),
+        tuple(chain.findings),
         snapshot,
         tuple(_failure_result(each, chain.untouched.findings) for each in failed),
-        plan,
     )
 
 

@@ -99,7 +99,7 @@ def _models(given: Flags, scope: Scope) -> list[ModelSettings]:
             given.rtol,
             given.atol,
             _path("--shrink", given.shrink),
-            bool(given.time),
+            time=bool(given.time),
         )
         if model not in models:
             models.append(model)

@@ -35,6 +35,8 @@ def test_each_model_keeps_its_own_trials_and_gaps(check_model, tmp_path):
     outcome = check_model(one, "--model", other, "--model", "empty.onnx", onnx=False)
     summaries = "\n".join(each["summary"] for each in outcome.findings)
     assert "'stride'" in summaries and "'look_up'" in summaries and "empty.onnx" in summaries
+    steps = [step["summary"].partition(",")[0] for step in outcome.json["plan"]["steps"]]
+    assert "for empty.onnx" in steps
     required = [gap["what"] for gap in outcome.json["not_checked"] if gap["required"]]
     assert required == ["that picky_index.onnx runs"]
 
