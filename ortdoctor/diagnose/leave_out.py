@@ -18,6 +18,7 @@ from ortdoctor.facts.snapshot.process import Stage
 from ortdoctor.facts.snapshot.root import Snapshot, Trial
 from ortdoctor.facts.snapshot.runs import ProviderRun
 from ortdoctor.facts.snapshot.surroundings import Factor
+from ortdoctor.support.paths import base_name
 from ortdoctor.support.record import record
 from ortdoctor.support.words import listed
 
@@ -61,8 +62,8 @@ class Reduction:
         among = f"{self.candidates} variables, files and settings"
         if not self.suspects:
             return f"no run has worked yet, with parts of {among} left out"
-        names = listed((each.name for each in self.suspects), most=3)
-        return f"it works without some of {among}; the suspects left are {names}"
+        names = listed((base_name(each.name) or each.name for each in self.suspects), most=3)
+        return f"of {among}, the cause is among {names}"
 
 
 class _NoAnswer(Exception):
@@ -80,7 +81,7 @@ def reduce_failure(
     if factors is None:
         factors = factors_of(snapshot, reproduction.provider)
     trials = _Trials(snapshot, reproduction)
-    reducer = Reducer(factors, trials.without)
+    reducer = Reducer(factors, trials.without, {f for f in factors if f.kind != "variable"})
     try:
         culprits = reducer.culprits(supplies(snapshot, factors), persist=persist)
         if not culprits:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 # How many times the search may stop to find something that the target cannot do without.
 MOST_NEEDS = 3
+_FEW = 4  # A group is worth its own trial if it is at most one part in this many.
 
 
 class Result(enum.Enum):
@@ -29,7 +30,14 @@ class Result(enum.Enum):
 class Reducer(Generic[T]):
     """`without(items)` gives the result of a trial that leaves those out, or raises to get one."""
 
-    def __init__(self, candidates: Sequence[T], without: Callable[[list[T]], Result]) -> None:
+    def __init__(
+        self,
+        candidates: Sequence[T],
+        without: Callable[[list[T]], Result],
+        likely: Collection[T] = (),
+    ) -> None:
+        """`likely` are a few that are worth a trial of their own before the rest are halved."""
+        self._likely = likely
         self._candidates = list(candidates)
         self._without = without
         self._cure: list[T] = []  # the fewest so far without which it gets on
@@ -95,4 +103,7 @@ class Reducer(Generic[T]):
             self._cure = min(some, self._cure, key=len)
             return True
 
+        few = [each for each in items if each in self._likely]
+        if few and len(few) * _FEW <= len(items) and suffices(few):
+            items = few
         return smallest_set(items, suffices)

@@ -12,7 +12,7 @@ from ortdoctor.diagnose.verdict import diagnose
 from ortdoctor.facts.snapshot.process import ChildRun, Crash
 from ortdoctor.facts.snapshot.root import Snapshot, Trial
 from ortdoctor.facts.snapshot.runs import ProviderRun
-from ortdoctor.facts.snapshot.surroundings import Surroundings
+from ortdoctor.facts.snapshot.surroundings import Factor, Surroundings
 from ortdoctor.facts.snapshot.target import CPU, Platform, TargetFacts
 
 NAMES = tuple(f"V{number:03}" for number in range(100))
@@ -27,10 +27,10 @@ FAILING = Snapshot(
 
 
 def searched(works, rounds=100, snapshot=FAILING):
-    """The snapshot once the engine has made the trials. `works` is told the unset variables."""
+    """The snapshot once the engine has made the trials. `works` is told what is left out."""
     for _ in range(rounds):
         for provider, change in next_round(snapshot, all_searches()).experiments:
-            run = WORKS if works(set(change.environment)) else CRASHES
+            run = WORKS if works({*change.environment, *change.hidden_files}) else CRASHES
             snapshot = replace(
                 snapshot, trials=(*snapshot.trials, Trial(provider, change, run=run))
             )
@@ -75,6 +75,16 @@ def test_each_of_two_culprits_has_a_finding():
 
 def test_two_that_do_harm_only_together_share_a_finding():
     assert proven(searched(lambda unset: bool({"V003", "V071"} & unset))) == [("V071", "V003")]
+
+
+def test_a_variable_that_a_start_up_file_objects_to_takes_few_trials():
+    startup = Factor("startup", "/site-packages/check.pth")
+    snapshot = replace(FAILING, surroundings=Surroundings(NAMES, (startup,)))
+    snapshot = searched(lambda gone: bool({"V071", startup.name} & gone), snapshot=snapshot)
+    (finding,) = diagnose(snapshot).findings
+    assert finding.about == ("V071", startup.name)
+    assert (finding.fixes[0].command, finding.fixes[0].tried) == ("unset V071", "worked")
+    assert len([trial for trial in snapshot.trials if not trial.change.options]) <= 17
 
 
 def test_a_failure_that_does_not_come_again_proves_nothing():

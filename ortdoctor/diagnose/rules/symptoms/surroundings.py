@@ -164,8 +164,16 @@ def findings_of(
             explains=[failure],
             provider=None if is_whole else provider,
             evidence=evidence,
-            fixes=[fix],
+            fixes=[*_instead(snapshot, provider, reduction), fix],
             subject=subject,
+        )
+
+
+def _instead(snapshot: Snapshot, provider: str, reduction: Reduction) -> Iterator[Fix]:
+    """A variable that a file of the install objects to is easier to do without than the file."""
+    if len(reduction.accomplices) == 1 and reduction.accomplices[0].kind == "variable":
+        yield replace(
+            _fix(snapshot, provider, reduction.accomplices[0]), tried="worked", change=None
         )
 
 
