@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from maintenance.log_scores import LABELLED, explained, labels_in, shortfall
-from ortdoctor.diagnose import pasted_log
+from ortdoctor.diagnose.logs import symptoms
 from ortdoctor.diagnose.logs.plain_fixes import PLAIN_FIXES
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.signatures import messages
@@ -21,6 +21,7 @@ from tests.logs.test_facts import LINES_OF_1_16, NVIDIA_SMI
 LABELS = [label for path in sorted(LABELLED.iterdir()) for label in labels_in(path)]
 STILL_WRONG = {
     "https://github.com/Fannovel16/comfyui_controlnet_aux/issues/61",
+    "https://github.com/ultralytics/ultralytics/issues/342",
 }
 STATUS = "[ONNXRuntimeError] : 1 : FAIL : "
 NOT_LOADED = (
@@ -159,6 +160,9 @@ def test_an_unknown_error_is_read_in_every_binding(start):
         (f"onnxruntime 1.22.0\n{IN_TORCH}cudaErrorNoKernelImageForDevice", None),
         ("['CUDAExecutionProvider', 'CPUExecutionProvider']", None),
         ("['CUDAExecutionProvider', 'AzureExecutionProvider', 'CPUExecutionProvider']", None),
+        ("Error: dlopen(/a/onnxruntime_binding.node): something new", "library-missing"),
+        ("loaded libonnxruntime.so.1\n" + "fine\n" * 100 + "Error: no such user", None),
+        ("loaded /usr/lib/libonnxruntime.so.1", None),
         ("No matching distribution found for onnxruntime-extensions", None),
         ("No matching distribution found for torch\nonnxruntime 1.22.0", None),
     ],
@@ -186,7 +190,7 @@ def test_a_known_bug_is_named_only_for_its_release():
 
 
 def test_every_first_cause_has_a_fix():
-    for each in (*messages.SIGNATURES, *pasted_log.ONLY_PASTED):
+    for each in (*messages.SIGNATURES, *symptoms.ONLY_PASTED, *symptoms.STAGES):
         symptom = each.symptom
         assert set(symptom.causes) <= set(all_codes()), symptom
         assert symptom.advice or symptom.causes[0] in {*PLAIN_FIXES, "no-build-available"}, symptom

@@ -43,6 +43,7 @@ _SIGNS = {
     "system": {
         "android": r"/data/app/|AndroidRuntime|\.apk!|com\.termux",
         "windows": r":\\Users\\|:\\Program Files|:\\a\\_work|\\site-packages|\\onnxruntime|\.pyd"
+        r"|\\win32\\"
         r"|onnxruntime\.dll|_cuda\.dll|DLL load failed|\[WinError|win_amd64|LoadLibrary failed",
         "macos": r"\.dylib|/darwin/|-darwin|macosx_|/opt/homebrew|/Library/Frameworks|libc\+\+abi"
         r"|CoreMLExecutionProvider",

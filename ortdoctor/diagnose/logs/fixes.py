@@ -47,12 +47,15 @@ def _as_clause(advice: str) -> str:
 
 
 def _library(question: Question) -> Answer:
-    symptom, facts = question.symptom, question.facts
+    symptom = question.symptom
     nvidia = next(filter(None, map(nvidia_library, symptom.about)), None)
     if nvidia and nvidia.family == "driver":
         return Answer()
     if (nvidia and nvidia.family == "tensorrt") or (not nvidia and symptom.provider == _TENSORRT):
         return _tensorrt(question, nvidia.major if nvidia else None)
+    if "(neededby" in question.words and not nvidia:
+        fact = "only musl's loader words it so, and ORT is built for glibc"
+        return Answer([fact], [Fix("change from Alpine to a glibc image, such as Debian's")])
     if "zlibwapi.dll" in symptom.about:
         return Answer(["cuDNN 8 needs zlib"], [Fix("put zlibwapi.dll beside cuDNN, or on PATH")])
     if nvidia or symptom.provider == providers.CUDA:
@@ -63,11 +66,24 @@ def _library(question: Question) -> Answer:
         return Answer(absent, [Fix("pin an onnxruntime-node that has it, or use onnxruntime-web")])
     if symptom.advice or any("onnxruntime" not in name for name in symptom.about):
         return Answer()
+    return _ort_itself(question)
+
+
+def _ort_itself(question: Question) -> Answer:
+    """ORT's own library is absent, or is there and lacks what it needs."""
+    facts, symptom = question.facts, question.symptom
+    fixes = []
     if facts.binding in _SHIPPING_ORT:
-        return Answer(fixes=[Fix(_SHIPPING_ORT[facts.binding])])
+        fixes.append(Fix(_SHIPPING_ORT[facts.binding]))
     if facts.packager == "PyInstaller":
-        return Answer(fixes=[Fix("build again with PyInstaller's --collect-all onnxruntime")])
-    return Answer()
+        fixes.append(Fix("build again with PyInstaller's --collect-all onnxruntime"))
+    if facts.system == "windows" or "Windows error" in symptom.summary:
+        runtime = Fix("install the newest Visual C++ redistributable")
+        # These bindings have found ORT's file by then.
+        is_found = facts.binding in ("node", "python", "java")
+        fixes.insert(0 if is_found else len(fixes), runtime)
+        return Answer(["ORT's library needs the Visual C++ runtime"], fixes)
+    return Answer(fixes=fixes)
 
 
 def _tensorrt(question: Question, major: int | None) -> Answer:
@@ -152,6 +168,13 @@ def _inputs(question: Question) -> Answer:
     return Answer()
 
 
+def _invalid_model(question: Question) -> Answer:
+    if not re.search(r"TypeError:.*tensor\(float16\)", question.words):
+        return Answer()
+    fix = "convert it again with that operator in op_block_list, or export it in float16 directly"
+    return Answer(["a conversion to float16 often leaves such types"], [Fix(fix)])
+
+
 def _older_copy(question: Question) -> Answer:
     summary = question.symptom.summary
     if wanted := re.search(r"lacks VERS_([\d.]+)", summary):
@@ -204,6 +227,7 @@ _BY_CAUSE: dict[str, Callable[[Question], Answer]] = {
     "model-unreadable": _model_file,
     "input-mismatch": _inputs,
     "library-shadowed": _older_copy,
+    "model-invalid": _invalid_model,
     "out-of-memory": _memory,
     "model-node-fails": _node_fails,
     "msvc-runtime-too-old": _cpp_runtime,

@@ -78,6 +78,6 @@ PLAIN_FIXES = {
     "unexplained-crash": "try the newest ORT, with the CPU provider alone",
     "unexplained-error": "try the newest ORT, with the CPU provider alone and no options",
     "windows-too-old": "use Windows 10 or later, or an older ORT",
-    "wrong-architecture": "use a build for this processor, bitness and C library; on Alpine, "
-    "change to a glibc image such as Debian's",
+    "wrong-architecture": "use a build for this processor, bitness and C library: on Windows put "
+    "its DLLs beside the program, and on Alpine change to a glibc image such as Debian's",
 }

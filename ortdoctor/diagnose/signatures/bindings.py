@@ -158,3 +158,18 @@ NODE_PACKAGE_ABSENT = signature(
     CHECK_PROGRAM,
     "Add {0} to the application's own dependencies, and ship it with the application.",
 )
+JAVA_ENVIRONMENT_EXISTS = signature(
+    r"when creating an OrtEnvironment, but one already exists",
+    "ORT has one environment in a process, and this call gives it other options",
+    "option-causes-failure",
+    RUN,
+    "Create the environment with its options before anything else uses ORT, and only once.",
+)
+USED_AFTER_CLOSE = signature(
+    r"on a closed OrtSession|Trying to use a closed (?:Ort|Onnx|Session)|The tensor is disposed"
+    r"|cannot run inference\. invalid session id|Session already (?:disposed|started)",
+    "a session or a tensor is used after it was closed, or by two runs at once",
+    "crash-in-application",
+    RUN,
+    "Keep it open until its last use, and in JavaScript wait for one run before the next.",
+)

@@ -20,6 +20,7 @@ from ortdoctor.facts.catalog.windows_errors import DELAY_LOAD_FAILURE, STATUS_NA
 _EXITS = (
     "exit code", "exit status", "exited with code", "exited with status", "exitcode", "returncode",
     "return code", "non-zero code", r"Exited \(", r"echo \$\?", "exited with", "with code",
+    "sent code",
 )  # fmt: skip
 
 
@@ -93,7 +94,7 @@ ENDINGS = {
     ),
     _status(0xC000007B): (
         "a DLL is no valid image for this process",
-        "wrong-architecture files-damaged",
+        "wrong-architecture library-shadowed files-damaged",
         CHECK_PROGRAM,
     ),
     _status(0xC0000142): (

@@ -79,3 +79,17 @@ OLD_MACOS = signature(
     only_with=r"Expected in:? .{0,80}/(?:usr/lib|System/Library)/",
     needs_ort=True,
 )
+GENAI_FOLDER = signature(
+    r"Error opening .{0,250}genai_config\.json",
+    "ONNX Runtime GenAI does not find genai_config.json",
+    "model-unreadable",
+    "",
+    "Give the folder that holds genai_config.json, not the .onnx file.",
+)
+PROTECTION_REFUSED = signature(
+    r": cannot change memory protections",
+    "a security policy, such as SELinux, refuses to let a library's code run",
+    "execution-refused executable-stack",
+    advice="Upgrade ORT to 1.17 or later, or allow the library in that policy.",
+    needs_ort=True,
+)

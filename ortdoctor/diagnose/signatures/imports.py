@@ -33,7 +33,8 @@ EMPTY_MODULE = signature(
     "files-damaged package-shadowed conflicting-packages",
 )
 NAME_NOT_SUPPLIED = signature(
-    r"cannot import name '\w+' from 'onnxruntime\.capi\._pybind_state'",
+    r"cannot import name '\w+' from 'onnxruntime\.capi\._pybind_state'"
+    r"|cannot import name 'get_all_providers'(?! from)",
     "ORT's Python files ask for what its compiled module does not supply",
     "conflicting-packages files-damaged library-missing",
 )

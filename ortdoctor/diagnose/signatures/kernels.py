@@ -7,7 +7,7 @@ SHAPES_DO_NOT_FIT = signature(
     r"|operand cannot broadcast on dim|MatMul dimension mismatch|GEMM: Dimension mismatch"
     r"|Non concat axis dimensions must match|Input channels C is not equal to kernel channels"
     r"|invalid expand shape|should not be greater than specified axis dim value"
-    r"|K_ <= tensor_X->Shape|Invalid input shape:",
+    r"|exceeds the dimension size of the input tensor|K_ <= tensor_X->Shape|Invalid input shape:",
     "a node gets tensors whose shapes do not fit it",
     "model-node-fails input-mismatch",
     RUN,

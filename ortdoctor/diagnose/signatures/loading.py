@@ -57,7 +57,7 @@ _CLUES = {
     "cuBLAS for cuDNN": CUBLAS_NOT_LOADED,
     "DLL not found": r'which depends on "([\w.+-]{1,80})" which is missing',
     "Windows error": r"LoadLibrary failed with error (\d+)|\(Error (\d+):|\[WinError (\d+)\]"
-    r"|\(os error (\d+)\)|Os \{ code: (\d+),",
+    r"|\(os error (\d+)\)|Os \{ code: (\d+),|Error: error: (\d+)",
     "HRESULT": r"0x8007(007E|007F|00C1|045A)",
     "import": r"DLL load failed while importing onnxruntime_pybind11_state"
     r"|import \*(?: # noqa)? ImportError: DLL load failed:",

@@ -39,7 +39,7 @@ CAUSES = {
         **dict.fromkeys((11, 1008, 3008, 3009), "library-missing library-off-path library-mixed"),
         **dict.fromkeys((6, 3007), "gpu-unsupported"),
         **dict.fromkeys((5000, 5003), "gpu-unsupported library-mixed out-of-memory"),
-        **dict.fromkeys((1, 4, 1001, 4000), "out-of-memory library-mixed driver-too-old"),
+        **dict.fromkeys((1, 4, 1001, 4000), "out-of-memory library-mixed gpu-unsupported"),
         **dict.fromkeys((3, 9, 2000, 3000), "model-node-fails input-mismatch library-mixed"),
         8: "gpu-unsupported out-of-memory library-mixed",
         3005: "driver-too-old",

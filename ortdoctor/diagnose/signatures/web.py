@@ -103,3 +103,12 @@ WEBGL_CANNOT_LOAD = signature(
     "Use the 'webgpu' or 'wasm' backend, which have far more operators.",
     vague=True,
 )
+IMPORT_IS_EMPTY = signature(
+    r"of undefined \(reading '(?:InferenceSession|wasm)'\)"
+    r"|Can't resolve 'onnxruntime-(?:web|common)|\"onnxruntime-web\" does not provide",
+    "the import of ORT's JavaScript package gives nothing",
+    "ort-not-installed",
+    "",
+    "Write import * as ort from 'onnxruntime-web', in code that runs in the browser and not on "
+    "the server.",
+)

@@ -1,0 +1,123 @@
+"""Which symptoms a pasted log has, and which of them matters most."""
+
+from __future__ import annotations
+
+from ortdoctor.diagnose.logs import ort_error, others
+from ortdoctor.diagnose.logs.ort_error import OrtError
+from ortdoctor.diagnose.signatures import (
+    applications,
+    fragments,
+    harmless,
+    installers,
+    loading,
+    messages,
+    stages,
+    web,
+)
+from ortdoctor.diagnose.signatures.blame import ORT, last_marked
+from ortdoctor.diagnose.signatures.models import FAILS_TO_PREPARE, NODE_FAILS
+from ortdoctor.diagnose.signatures.reading import READERS, clues_for, symptoms_from
+from ortdoctor.diagnose.signatures.scan import Hit, Hits
+from ortdoctor.diagnose.signatures.symptom import Reader, Symptom
+
+# A probe or a watched program gives better evidence than these words.
+ONLY_PASTED = tuple(messages.signatures_of(installers, web, applications, fragments, harmless))
+STAGES = tuple(messages.signatures_of(stages))
+_READERS = (
+    *READERS,
+    Reader(messages.clues_of(ONLY_PASTED), lambda hits: messages.matched(ONLY_PASTED, hits)),
+    Reader({}, loading.unclaimed),
+    others.READER,
+)
+CLUES = {**clues_for(_READERS), **ort_error.CLUES}
+BACKGROUND = messages.clues_of(STAGES)
+
+# The general reading says all that these do, and names the node and the provider.
+_OUTER_LAYERS = (NODE_FAILS.symptom.summary, FAILS_TO_PREPARE.symptom.summary)
+# A program goes on without a provider that fails in these ways.
+_SURVIVED = ("library-missing", "provider-not-in-build", "provider-files-misplaced")
+
+
+def symptoms_of_log(hits: Hits, error: OrtError | None) -> list[Symptom]:
+    found = symptoms_from(hits, _READERS)
+    if found and all(_is_tensorrt(each) for each in found if not each.note):
+        # TensorRT's absence does not explain why CUDA failed after it.
+        found += messages.matched([fragments.CUDA_NOT_CREATED], hits)
+    if error:
+        found = _with_general_reading(found, hits, error)
+    elif any(others.OTHER_LIBRARY in each.causes for each in found):
+        found = [each for each in found if not (each.vague and each.is_death)]
+    elif all(each.note for each in found):
+        found += _stage(hits)
+    return _distinct(sorted(found, key=_precedence)) or ort_error.general_warning(hits)
+
+
+def _with_general_reading(found: list[Symptom], hits: Hits, error: OrtError) -> list[Symptom]:
+    found = [each for each in found if each.summary not in _OUTER_LAYERS]
+    if any(_accounts_for(each, error) for each in found):
+        return found
+    general = ort_error.general_symptom(error, hits)
+    if general.causes == ("unexplained-error",) and not error.status:
+        general = next(iter(_stage(hits)), general)
+    return [general, *(each for each in found if not (each.vague and each.is_death))]
+
+
+def _accounts_for(symptom: Symptom, error: OrtError) -> bool:
+    if symptom.warning:
+        return symptom.hits[0].line == error.hit.line
+    if error.operator and _is_survived(symptom):
+        return symptom.hits[0].offset > error.hit.offset
+    return _names_cause(symptom)
+
+
+def _stage(hits: Hits) -> list[Symptom]:
+    near_failure = {
+        each.pattern: [hit for hit in hits[each.pattern] if _is_near_failure(hit)]
+        for each in STAGES
+    }
+    return list(messages.matched(STAGES, {**hits, **near_failure}))[:1]
+
+
+def _is_near_failure(hit: Hit) -> bool:
+    """A later frame of another package makes the failure that package's."""
+    is_passed_on = last_marked(hit.after) not in (ORT, None)
+    return bool(stages.FAILURE.search(hit.before + hit.text + hit.after)) and not is_passed_on
+
+
+def _distinct(symptoms: list[Symptom]) -> list[Symptom]:
+    """One answer serves messages with the same likeliest cause, such as two missing libraries."""
+    first: dict[object, Symptom] = {}
+    for symptom in symptoms:
+        kind = symptom.summary if symptom.note else (symptom.causes[0], _is_tensorrt(symptom))
+        first.setdefault(kind, symptom)
+    if any(map(_names_cause, symptoms)):
+        return [each for each in first.values() if each.causes != ("silent-fallback",)]
+    return list(first.values())
+
+
+def _precedence(symptom: Symptom) -> tuple[bool, ...]:
+    """False comes first. TensorRT is often asked for by default, and is seldom missed."""
+    return (
+        symptom.note and others.OTHER_LIBRARY not in symptom.causes,
+        symptom.note,
+        symptom.warning,
+        symptom.causes[0] == "silent-fallback",
+        symptom.is_death,
+        _is_survived(symptom),
+        _is_tensorrt(symptom),
+    )
+
+
+def _names_cause(symptom: Symptom) -> bool:
+    is_effect = symptom.is_death or symptom.causes[0] == "silent-fallback"
+    is_guess = symptom.summary == web.WASM_FAILS.symptom.summary
+    return not (is_effect or is_guess or symptom.note or symptom.warning)
+
+
+def _is_survived(symptom: Symptom) -> bool:
+    is_of_provider = symptom.provider or symptom.causes[0] == "provider-files-misplaced"
+    return bool(is_of_provider) and symptom.causes[0] in _SURVIVED
+
+
+def _is_tensorrt(symptom: Symptom) -> bool:
+    return symptom.provider == "TensorrtExecutionProvider"

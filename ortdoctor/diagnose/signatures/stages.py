@@ -1,0 +1,65 @@
+"""What ORT was doing when something failed, for a log in which no message is known.
+
+A file of ORT's or a function of its API, beside any word of failure, still narrows the causes.
+"""
+
+import re
+
+from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, CHECK_PROGRAM, RUN, signature
+
+# It is searched for in the text around a hit, which has no white space.
+FAILURE = re.compile(
+    r"error|exception|failed|panicked|fatal|uncaught|traceback|javaframes|neededby|cannot|can't"
+    r"|unableto|notfound|undefined|unresolved|inarchive",
+    re.IGNORECASE,
+)
+
+LINKING = signature(
+    r"libonnxruntime\.a|libonnxruntime_\w{3,20}\.a|onnxruntime\.lib|libort_sys",
+    "the linker cannot resolve what ORT's static library needs",
+    "symbol-version-missing library-missing wrong-architecture",
+    "",
+    "Use a compiler at least as new as the one that built ORT, or link ORT's shared library.",
+    only_with=r"undefined symbol|undefined reference|unresolved external|LNK\d+|Undefined symbols",
+)
+IN_THE_JVM = signature(
+    r"Java frames: .{0,120}ai\.onnxruntime",
+    "the JVM dies in ORT's library",
+    "unexplained-crash crash-in-application out-of-memory wrong-architecture",
+    RUN,
+)
+CUDA_CALL = signature(
+    r"cuda_call\.cc:\d+",
+    "a call to CUDA fails, and the log does not show its error",
+    "driver-missing driver-too-old out-of-memory gpu-unsupported",
+    "ortdoctor check --require cuda",
+    provider="CUDAExecutionProvider",
+)
+CREATING_ON_THE_WEB = signature(
+    r"Can't create a session|_OrtCreateSession|Can't load a model|Uncaught \(in promise\) \d{5,10}",
+    "the web or mobile runtime cannot create a session, and gives no reason",
+    "model-too-new model-unreadable out-of-memory model-invalid",
+    CHECK_MODEL,
+    "Upgrade ORT, which then also says why. See that the model's address gives the model and no "
+    "web page, and that the model is under 2 GB.",
+)
+IMPORTING = signature(
+    r"onnxruntime_binding\.node|_pybind_state import|pybind11_state import|load ONNX runtime"
+    r"|libonnxruntime\.so|libonnxruntime\.[\d.]{0,9}dylib|onnxruntime\.dll|onnxruntime4j_jni",
+    "ORT's library does not load",
+    "library-missing msvc-runtime-too-old wrong-architecture symbol-version-missing",
+    CHECK_PROGRAM,
+)
+RUNNING = signature(
+    r"_sess\.run\(|OrtSession\.run\(|InferenceSession\.RunImpl|_OrtRun",
+    "the failure comes while ORT runs a model",
+    "input-mismatch model-node-fails out-of-memory",
+    RUN,
+)
+CREATING = signature(
+    r"_create_inference_session|OrtSession\.createSession|InferenceSession\.Init"
+    r"|OnnxruntimeSessionHandler",
+    "the failure comes while ORT creates a session",
+    "model-unreadable model-too-new library-missing model-invalid",
+    RUN,
+)
