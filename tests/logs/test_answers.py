@@ -22,6 +22,8 @@ LABELS = [label for path in sorted(LABELLED.iterdir()) for label in labels_in(pa
 STILL_WRONG = {
     "https://github.com/Fannovel16/comfyui_controlnet_aux/issues/61",
     "https://github.com/ultralytics/ultralytics/issues/342",
+    "https://github.com/hacksider/Deep-Live-Cam/issues/1336",
+    "https://github.com/pykeio/ort/issues/468",
 }
 STATUS = "[ONNXRuntimeError] : 1 : FAIL : "
 NOT_LOADED = (
@@ -193,7 +195,7 @@ def test_every_first_cause_has_a_fix():
     for each in (*messages.SIGNATURES, *symptoms.ONLY_PASTED, *symptoms.STAGES):
         symptom = each.symptom
         assert set(symptom.causes) <= set(all_codes()), symptom
-        assert symptom.advice or symptom.causes[0] in {*PLAIN_FIXES, "no-build-available"}, symptom
+        assert symptom.advice or symptom.causes[0] in PLAIN_FIXES, symptom
         for text in (symptom.summary, symptom.advice):
             text.format(*["x"] * re.compile(each.pattern).groups)
 

@@ -44,7 +44,8 @@ _SIGNS = {
         "android": r"/data/app/|AndroidRuntime|\.apk!|com\.termux",
         "windows": r":\\Users\\|:\\Program Files|:\\a\\_work|\\site-packages|\\onnxruntime|\.pyd"
         r"|\\win32\\"
-        r"|onnxruntime\.dll|_cuda\.dll|DLL load failed|\[WinError|win_amd64|LoadLibrary failed",
+        r"|onnxruntime\.dll(?<!library 'onnxruntime\.dll)(?!\.)"
+        r"|_cuda\.dll|DLL load failed|\[WinError|win_amd64|LoadLibrary failed",
         "macos": r"\.dylib|/darwin/|-darwin|macosx_|/opt/homebrew|/Library/Frameworks|libc\+\+abi"
         r"|CoreMLExecutionProvider",
         "linux": r"cannot open shared object|-linux-gnu|manylinux|/onnxruntime_src/|GLIBC_|GLIBCXX"
@@ -79,7 +80,8 @@ _SIGNS = {
     },
 }
 _VALUES = {
-    "python": r"python3\.(?:[6-9]|1\d)|python3(?:[6-9]|1\d)[\\/]|cpython-3(?:[6-9]|1\d)"
+    "python": r"using CPython 3\.(?:[6-9]|1\d)|python3\.(?:[6-9]|1\d)"
+    r"|python3(?:[6-9]|1\d)[\\/]|cpython-3(?:[6-9]|1\d)"
     r"|-cp3(?:[6-9]|1\d)-|Python version:? 3\.(?:[6-9]|1\d)",
     "driver": r"Driver Version: (\d{3}\.\d{2,3})",
     "driver_cuda": r"Driver Version: [\d.]{6,10} CUDA Version: (\d\d\.\d)",
@@ -88,9 +90,18 @@ _VALUES = {
     "needed": r"Require cuDNN (\d{1,2})\.\* and CUDA (\d\d)\.",
     "gpu": r"GeForce [RG]TX? \d{3,4}|NVIDIA (?:RTX |GB?|[ABHLT])[A]?\d{1,4}|Tesla [A-Z]\d{1,3}"
     r"|Quadro (?:RTX|[KMP]) \d{3,4}|Jetson (?:AGX )?(?:Orin|Xavier|Nano|Thor)",
+    # The platform that uv or pip says it is on, beside those that it lists as available.
+    "own tag": r"You're on \w{3,10} \(`?(\w{5,40})|platform tag \(e\.g\., `?(\w{5,40})",
     "numpy": r"numpy(?:-|==)?([12]\.\d{1,2}\.\d)",
     "torch": r"torch(?:-|==|version:?)?(\d\.\d{1,2}\.\d\+cu\d{3})",
     "listing": r"-rw[-x][-r][-w][-x][-r][-w][-x]",
+}
+_TAG_SYSTEMS = {"linux": "linux", "macosx": "macos", "win": "windows"}
+_TAG_MACHINES = {
+    **dict.fromkeys(("x86_64", "amd64"), "x86-64"),
+    **dict.fromkeys(("aarch64", "arm64"), "aarch64"),
+    **dict.fromkeys(("win32", "i686"), "x86"),
+    "armv": "arm",
 }
 _LISTED_MODEL = re.compile(r" (\d{1,12}) +\w{3} +\d+ +[\d:]+ +(\S+\.(?:onnx|ort))$", re.MULTILINE)
 
@@ -112,13 +123,14 @@ def read_facts(hits: Hits) -> LogFacts:
     ort = release.release_in(hits)
     others = {name: version for name in ("numpy", "torch") if (version := value(name))}
     cudnn, cuda = value("needed", 0), value("needed", 1)
+    tag = value("own tag")
     return LogFacts(
         ort_versions=ort.versions,
         ort_source=ort.source,
         packages={**release.packages_in(hits), **others},
-        system=shown("system"),
-        machine=shown("machine"),
-        libc=shown("libc"),
+        system=_sign_in(tag, _TAG_SYSTEMS) if tag else shown("system"),
+        machine=_sign_in(tag, _TAG_MACHINES) if tag else shown("machine"),
+        libc=_sign_in(tag, {"musl": "musl"}) if tag else shown("libc"),
         python=_python(hits),
         binding=shown("binding"),
         installer=shown("installer"),
@@ -131,6 +143,10 @@ def read_facts(hits: Hits) -> LogFacts:
         cudnn_needed=int(cudnn) if cudnn else None,
         file_sizes=_file_sizes(hits),
     )
+
+
+def _sign_in(tag: str, values: Mapping[str, str]) -> str | None:
+    return next((value for sign, value in values.items() if sign in tag), None)
 
 
 def _python(hits: Hits) -> str | None:

@@ -145,6 +145,9 @@ def _model_file(question: Question) -> Answer:
         return Answer(fixes=[fix])
     if re.search(r"Loadmodelfrom.{0,200}[\\/]failed", question.words):
         return Answer(["the path is a folder"], [Fix("give the path of the .onnx file in it")])
+    if re.search(r"Loadmodelfrom\S{0,200}?[\\/][\w-]+failed:", question.words):
+        fact = "the path does not end in .onnx, so it may be a folder"
+        return Answer([fact], [Fix("give the path of the .onnx file itself")])
     return Answer()
 
 

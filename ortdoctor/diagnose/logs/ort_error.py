@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, HARMLESS, RUN, Symptom
 from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.snapshot.target import CPU
 
 # By OrtErrorCode, from 1: the name, what it means, and the causes that fit.
 _STATUSES = (
@@ -41,6 +42,7 @@ DETAILS = {
     r"|_create_inference_session|Load model from|Can't create a session",
     "loading": r"Load model from",
     "provider's source": r"core/providers/(\w{2,20})/|core\\providers\\(\w{2,20})\\",
+    "provider's logger": r"_execution_provider\.(?:cc|h):\d+",
     "provider's name": r"ExecutionProvider",
     "fusion": r"Fusion/",
 }
@@ -110,6 +112,7 @@ def _status(hit: Hit) -> str | None:
 def _provider(hits: Hits) -> str | None:
     """The one whose code or node failed, or else the first that the program asked for."""
     names = [hit.groups[0] for hit in hits["provider's source"]]
+    names += [re.split(r"\W", hit.before)[-1] for hit in hits["provider's logger"]]
     names += [hit.groups[0].partition("_")[0] for hit in hits["node"]]
     for name in names:
         if known := providers.find(name):
@@ -137,15 +140,17 @@ def general_symptom(error: OrtError, hits: Hits) -> Symptom:
     """For an error that no signature knows."""
     _, verb, causes = next((row for row in _STATUSES if row[0] == error.status), _STATUSES[0])
     command = RUN
-    if causes == "unexplained-error" and (error.operator or hits["stage"]):
+    is_accelerated = error.provider not in (None, CPU)
+    is_logged = bool(hits["provider's logger"]) and is_accelerated
+    if causes == "unexplained-error" and (error.operator or hits["stage"] or is_logged):
         causes, command = "model-optimizer-fails model-invalid model-node-fails", CHECK_MODEL
         if hits["loading"]:
-            causes = "model-invalid model-unreadable model-too-new"
-        if error.operator or error.provider not in (None, providers.describe("cpu").name):
+            causes = "model-unreadable model-invalid model-too-new"
+        if error.operator or is_accelerated:
             causes = "model-node-fails model-optimizer-fails model-invalid"
     summary = " ".join(filter(None, ("ORT", verb, error.place)))
     if summary == "ORT fails":
-        summary = "ORT raises an error that no signature knows"
+        summary += " as it loads the model" if hits["loading"] else ", with an unfamiliar message"
     return Symptom(summary, tuple(causes.split()), (error.hit,), error.provider, command)
 
 

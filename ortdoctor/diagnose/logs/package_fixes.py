@@ -12,7 +12,7 @@ from ortdoctor.diagnose.solver.needs import Machine, Needs
 from ortdoctor.diagnose.solver.solve import solve
 from ortdoctor.diagnose.spelling import spelt
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.catalog.builds import CPU_PACKAGE, GPU_PACKAGE, builds, limits
+from ortdoctor.facts.catalog.builds import CPU_PACKAGE, GPU_PACKAGE, Build, builds, limits
 from ortdoctor.facts.catalog.cuda import toolkit_requirements
 from ortdoctor.facts.catalog.cuda_versions import minimum_driver
 from ortdoctor.facts.catalog.releases import FIRST_WITH_PRELOAD_DLLS, dotted, release
@@ -30,6 +30,12 @@ _GPU_PACKAGES = {
     "rust": "turn on that provider's feature of the ort crate",
     "node": "install onnxruntime-node again, and let its install script run",
 }
+_GPUS_BY_RELEASE = (
+    "an RTX 50 needs CUDA 12.8 or later, and fails with ORT 1.23.0; a GTX 10 or older needs ORT "
+    "1.26 or earlier, and cuDNN before 9.11"
+)
+# The first ORT for each opset of the domain ai.onnx.ml.
+_FIRST_FOR_ML_OPSET = {4: "1.17", 5: "1.18"}
 
 
 def is_python(facts: LogFacts) -> bool:
@@ -116,7 +122,7 @@ def old_driver(question: Question) -> Answer:
 def other_gpu(question: Question) -> Answer:
     needs = replace(needs_of(question.facts, providers.CUDA), installed=(), machine_code=True)
     if not needs.machine.capability:
-        return Answer()
+        return Answer([_GPUS_BY_RELEASE] if question.provider == providers.CUDA else [])
     return solved(question.facts, f"use a build for the {question.facts.gpu}", needs, whole=True)
 
 
@@ -160,6 +166,11 @@ def newer_ort(question: Question) -> Answer:
     opset = re.search(r"Opset(\d{1,3})isunder", words)
     if not (ir or opset):
         return Answer()
+    if opset and "ai.onnx.ml" in "".join(hit.rest for hit in question.symptom.hits):
+        first = _FIRST_FOR_ML_OPSET.get(int(opset[1]))
+        return Answer(fixes=[Fix(f"upgrade ORT to {first} or later")] if first else [])
+    if opset and int(opset[1]) < 10:  # it is of some other domain
+        return Answer()
     needs = replace(
         needs_of(facts, CPU), ir=int(ir[1]) if ir else None, opset=int(opset[1]) if opset else None
     )
@@ -182,9 +193,18 @@ def _first_to_read(needs: Needs) -> str | None:
     return None
 
 
+def _last_for_older_python(package: str, wheels: list[Build]) -> str | None:
+    oldest = min((release(each) for wheel in wheels for each in wheel.pythons), default=())
+    if not oldest:
+        return None
+    older = f"3.{oldest[1] - 1}"
+    last = next((build for build in builds(package) if older in build.pythons), None)
+    return f"the last release for Python {older} is {last.version}" if last else None
+
+
 def no_wheel(question: Question) -> Answer:
-    facts, hit = question.facts, question.symptom.hits[0]
-    if not (hit.groups and question.symptom.command):
+    facts, hit = question.facts, next((x for x in question.symptom.hits if x.groups), None)
+    if hit is None or not question.symptom.command:
         return Answer()
     package = hit.groups[0].lower().replace("_", "-")
     if package == "onnxruntime-silicon":
@@ -207,7 +227,9 @@ def no_wheel(question: Question) -> Answer:
         key_facts += [f"they are for Python {pythons[0]} to {pythons[-1]}"] if pythons else []
         if glibc := [each.least for each in wheels if each.libc == "glibc"]:
             key_facts.append(f"on Linux they need glibc {dotted(min(glibc))} or later, not musl")
-    fixes = [Fix("use a 64-bit Python of one of those versions, or loosen the pin on ORT")]
+    fixes = [Fix("use a 64-bit Python of one of those versions, upgrade pip, or loosen the pin")]
+    if pinned and (last := _last_for_older_python(package, wheels)):
+        key_facts.append(last)
     if facts.python or facts.system:
         provider = providers.of_distribution(package) or providers.describe(CPU)
         pins = (Pin(f"{package}!={pinned[1]}"),) if pinned else ()

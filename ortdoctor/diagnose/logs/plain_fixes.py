@@ -54,6 +54,7 @@ PLAIN_FIXES = {
     "module-shadowed": "rename your own file that has the module's name",
     "msvc-runtime-too-old": "install the newest Visual C++ redistributable, and remove any older "
     "msvcp140.dll that lies beside the program or is loaded before ORT",
+    "no-build-available": "install the wheel for this Python and platform, by the package's name",
     "no-device": "install the device's driver, and pass it to the container; or use the CPU",
     "numpy-broken": "install NumPy again",
     "numpy-mismatch": "upgrade ORT to 1.19 or later, or install 'numpy<2'",

@@ -39,7 +39,8 @@ NO_BRIDGE = signature(
     "provider-files-misplaced library-missing",
     RUN,
     "Ship onnxruntime_providers_shared and the other onnxruntime_providers_* files beside ORT's "
-    "library. With PyInstaller, use --collect-all onnxruntime.",
+    "library. With PyInstaller, use --collect-all onnxruntime. On Windows, install to a path that "
+    "has only ASCII letters.",
 )
 DLL_NOT_FOUND_AT_START = signature(
     r"cannot proceed because (onnxruntime\w*\.dll) was not found",
@@ -92,4 +93,19 @@ PROTECTION_REFUSED = signature(
     "execution-refused executable-stack",
     advice="Upgrade ORT to 1.17 or later, or allow the library in that policy.",
     needs_ort=True,
+)
+NOT_CAUGHT = signature(
+    r"exception of type Ort::Exception(?!:)|C\+\+ exception: Ort::Exception at memory",
+    "ORT threw an exception that the program did not catch, so its message is lost",
+    "unexplained-error model-unreadable input-mismatch model-too-new",
+    RUN,
+    "Catch Ort::Exception and print its what().",
+    vague=True,
+)
+WINDOWS_NAME_ELSEWHERE = signature(
+    r"Unable to load shared library 'onnxruntime\.dll'",
+    ".NET asks for onnxruntime.dll on Linux or macOS, as the NuGet package 1.24.1 does",
+    "library-missing",
+    CHECK_PROGRAM,
+    "Upgrade the NuGet package, or link onnxruntime.dll to ORT's library.",
 )

@@ -12,7 +12,8 @@ DEVICE_DISCOVERY = signature(
 )
 NODES_ON_CPU = signature(
     r"Some nodes were not assigned to|Force fallback to CPU execution for node"
-    r"|kernel not found in registries for Op type|Rerunning with verbose output on a non-minimal",
+    r"|kernel not found in registries for Op type|CUDA kernel not supported"
+    r"|Rerunning with verbose output on a non-minimal",
     "the warning about nodes that were not assigned is usually harmless",
     HARMLESS,
     CHECK_MODEL,

@@ -21,11 +21,12 @@ NO_WHEEL = signature(
     ADVISE,
 )
 PINS_CONFLICT = signature(
-    rf"depends on {_PACKAGE}|requires {_PACKAGE}",
+    rf"depends on {_PACKAGE}|requires {_PACKAGE}|following versions of {_PACKAGE}",
     "the packages that were asked for need releases of {0} that cannot all be had",
     "no-build-available dependency-mismatch",
     ADVISE,
-    only_with=r"ResolutionImpossible|requirements are unsatisfiable|version solving failed",
+    only_with=r"ResolutionImpossible|requirements are unsatisfiable|version solving failed"
+    r"|The conflict is caused by|No solution found when resolving|conflicting dependencies",
     vague=True,
 )
 WHEEL_OF_OTHER_PLATFORM = signature(

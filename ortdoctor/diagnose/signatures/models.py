@@ -54,7 +54,7 @@ NO_MODEL_FILE = signature(
 )
 TOO_NEW = signature(
     r"max supported IR version|is till opset \d+|Unknown model file format version"
-    r"|Unsupported model IR version|Opset \d+ is under development",
+    r"|Unsupported model IR version|Opset \d+ is under development|ValidateOpsetForDomain",
     "the model is newer than this ORT",
     "model-too-new",
     CHECK_MODEL,

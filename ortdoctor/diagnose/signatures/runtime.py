@@ -193,3 +193,11 @@ CPU_BUILD_ALLOCATES = signature(
     check_command(CUDA),
     provider=CUDA,
 )
+RELEASED_TOO_LATE = signature(
+    r"CUDA failure 4: driver shutting down|env_ptr == p_instance_",
+    "a session or the environment is still alive as the process exits",
+    "crash-in-application",
+    RUN,
+    "The work was done by then. Release every session, and then the environment, before exit: "
+    "keep none in a global or static variable.",
+)

@@ -63,3 +63,19 @@ CREATING = signature(
     "model-unreadable model-too-new library-missing model-invalid",
     RUN,
 )
+NOT_FOUND_BY_NAME = signature(
+    r"unable to find .{0,60}onnxruntime|could not find .{0,40}onnxruntime(?!-?ext)"
+    r"|UnsatisfiedLinkError: .{0,60}onnxruntime|onnxruntime'? (?:was |is )?not found",
+    "an application does not find ORT's library, or its own part that uses ORT",
+    "library-missing ort-not-installed api-version-mismatch",
+    CHECK_PROGRAM,
+    "Use the build or image of the application that includes ORT, and keep ORT's libraries of one "
+    "release together.",
+)
+REASON_HIDDEN = signature(
+    r"model: ORT error|ORT error(?<=: ORT error)|Failed to create ONNX (?:Runtime )?session"
+    r"|Failed to load ONNX model",
+    "an application reports an error from ORT, and hides the reason",
+    "model-unreadable out-of-memory model-too-new library-missing",
+    RUN,
+)
