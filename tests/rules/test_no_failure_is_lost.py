@@ -165,7 +165,9 @@ def test_what_explain_reads_in_a_log_is_read_from_every_other_source(name, sourc
         causes = {finding.code for finding in group}
         if not symptoms_of(text) or group[0].severity == "warning":
             continue  # how a process died is known from facts, and not from words
-        if source == "probe" and causes == {"silent-fallback"}:
+        if source == "probe" and symptoms_of(text)[0].causes == ("silent-fallback",):
             continue  # and so is whether a probe fell back
+        if symptoms_of(text)[0].causes == ("silent-fallback",):
+            causes = {"silent-fallback"}  # only `explain` must guess why, since it has no probe
         cleared = any("the facts rule out" in line for each in findings for line in each.evidence)
         assert cleared or causes & {finding.code for finding in findings}, findings
