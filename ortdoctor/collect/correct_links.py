@@ -59,7 +59,8 @@ def with_copies(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
     copies: list[LibraryCopy] = []
     if snapshot.closures is None:
         return snapshot
-    if any(closure.provider in NVIDIA_PROVIDERS for closure in snapshot.closures):
+    wanted = (*snapshot.required, *(closure.provider for closure in snapshot.closures))
+    if any(provider in NVIDIA_PROVIDERS for provider in wanted):
         from ortdoctor.collect.gpu.copies import find_copies
 
         copies += find_copies(files, snapshot, inspection.target.environment)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,9 +22,17 @@ def plan_title(plan: Plan) -> str:
     return f"What to do{_REHEARSED[plan.rehearsed]}"
 
 
+def _capitalised(text: str) -> str:
+    """Unless it starts with a name, such as a program's or a file's."""
+    is_word = re.match(
+        r"(?!(uv|pip|conda|mamba|micromamba|poetry|pdm|ortdoctor)\b)[a-z]+[ ,:]", text
+    )
+    return text[0].upper() + text[1:] if is_word else text
+
+
 def step_summary(report: Report, step: Fix) -> str:
     """As a sentence, with what its trial showed."""
-    summary = step.summary[:1].upper() + step.summary[1:]
+    summary = _capitalised(step.summary)
     if step.applied:
         return f"{summary} (done)"
     if step.tried is None or (report.plan and report.plan.rehearsed):
@@ -59,7 +68,7 @@ def plan_lines(report: Report, style: Style) -> Iterator[str]:
     for number, step in enumerate(here, 1):
         yield from _step_lines(report, step, f"  {number}. " if len(here) > 1 else "  ", style)
     for line in (*plan.evidence, *_hint(report, plan)):
-        yield from style.wrap(line[:1].upper() + line[1:], "  ", "    ")
+        yield from style.wrap(_capitalised(line), "  ", "    ")
     for step in plan.steps:
         if step.elsewhere and not plan.undo:
             yield from _step_lines(report, step, "  ", style)

@@ -32,7 +32,8 @@ def tree(tmp_path):
     for folder in (root / "lib" / "onnxruntime", root / "lib" / "empty", outside):
         folder.mkdir(parents=True)
     for path in (root / "lib" / "onnxruntime" / "large", root / "lib" / "large"):
-        path.write_bytes(bytes(5 << 20))
+        with path.open("wb") as stream:
+            stream.truncate(65 << 20)
     (outside / "module.py").write_text("theirs")
     (root / "lib64").symlink_to("lib")
     (root / "lib" / "linked").symlink_to(outside)

@@ -10,6 +10,7 @@ from ortdoctor.diagnose.rules.common.shell import drop_entry_fix
 from ortdoctor.diagnose.verdict import diagnose
 from ortdoctor.facts.catalog.providers import find
 from ortdoctor.facts.report import Finding
+from ortdoctor.facts.snapshot.linking import LibraryCopy
 from ortdoctor.facts.snapshot.process import ChildRun, Crash
 from ortdoctor.facts.snapshot.python import Pin, Project
 from ortdoctor.facts.snapshot.runs import ProviderRun
@@ -59,6 +60,19 @@ def test_missing_libraries_come_with_a_cudnn_that_has_the_gpu(capability, is_hel
     snapshot = lacking_cuda("1.22.0", 12, gpu=gpu(capability))
     assert ("<9.11" in everything_advised(snapshot)) == is_held
     assert "onnxruntime-gpu" not in " ".join(installed(report_of(snapshot).plan.steps[0]))
+
+
+@pytest.mark.parametrize(
+    ("capability", "cudnn", "is_used"),
+    [("8.9", "9.12.0", True), ("7.0", "9.10.2", True), ("7.0", "9.12.0", False)],
+)
+def test_a_cuda_that_the_machine_has_is_used_if_it_suits_the_gpu(capability, cudnn, is_used):
+    names = ["libcudart.so.12", "libcublas.so.12", "libcufft.so.11", "libcurand.so.10"]
+    copies = [LibraryCopy(name, f"/usr/lib/{name}", "system") for name in names]
+    copies.append(LibraryCopy("libcudnn.so.9", "/usr/lib/libcudnn.so.9", "system", version=cudnn))
+    snapshot = environment("onnxruntime==1.32.0", gpu=gpu(capability, "13.0"))
+    steps = report_of(replace(snapshot, copies=tuple(copies))).plan.steps
+    assert (installed(steps[0]) == ["onnxruntime-gpu==1.26.0"]) == (len(steps) == 1) == is_used
 
 
 def test_an_ort_without_preload_dlls_gets_the_folders():

@@ -54,7 +54,6 @@ def merged(snapshot: Snapshot, fixes: Sequence[Fix]) -> Fix | None:
     if not steps:
         return None
     wanted = _by_name(installed_by(steps))
-    conda = _by_name(t for step in steps if not step.reinstall for t in step.conda_packages)
     remove = list(dict.fromkeys(removed_by(steps)))
     if any(map(is_ort, wanted)) and remove:
         rivals = (snapshot.python.ort if snapshot.python else None) or ()
@@ -66,21 +65,13 @@ def merged(snapshot: Snapshot, fixes: Sequence[Fix]) -> Fix | None:
     ]
     if remove:
         result.append(Step("uninstall", packages=tuple(remove)))
-    plain = [step for step in steps if step.kind == "install" and not step.reinstall]
-    if all(step.conda_packages for step in plain) == all(step.packages for step in plain) is True:
-        result += _install(wanted, conda)
-    else:  # each installer takes its own
-        by_pip = [step for step in plain if not step.conda_packages]
-        result += _install(_by_name(installed_by(by_pip)), {})
-        result += (step for step in dict.fromkeys(plain) if step.conda_packages)
+    plain = [step for step in dict.fromkeys(steps) if step.kind == "install" and not step.reinstall]
+    if from_pypi := _by_name(installed_by(step for step in plain if not step.conda_packages)):
+        result.append(Step("install", packages=tuple(from_pypi.values())))
+    result += (step for step in plain if step.conda_packages)
     code = "\n".join(dict.fromkeys(fix.code for fix in fixes if fix.code))
     project = snapshot.python.project if snapshot.python else None
     return Fix(summary_of(result), code=None if project else code or None, steps=tuple(result))
-
-
-def _install(wanted: dict[str, str], conda: dict[str, str]) -> list[Step]:
-    step = Step("install", packages=tuple(wanted.values()), conda_packages=tuple(conda.values()))
-    return [step] if wanted else []
 
 
 def _by_name(requirements: Iterable[str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from ortdoctor.diagnose.solver.companions import obstacle_to
 from ortdoctor.diagnose.solver.needs import Machine, Needs, Solution
 from ortdoctor.diagnose.solver.pins import allows, parsed
 from ortdoctor.diagnose.solver.solve import ORT_FOR_PLUGINS, solve
+from ortdoctor.diagnose.solver.system_cuda import system_cuda
 from ortdoctor.facts.catalog import gpus, providers
 from ortdoctor.facts.catalog.builds import GPU_PACKAGE, Build, builds, find_build
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
@@ -38,7 +39,7 @@ def machine_of(snapshot: Snapshot) -> Machine:
         version += "t"
     os_version = release(platform.libc_version)
     if platform.system == "macos":
-        os_version = _macos(platform.release)
+        os_version = release((platform.release or "").partition("macOS ")[2])
     machine = Machine(platform.system, platform.machine, platform.libc, os_version, version or None)
     if snapshot.request.ignores_host:
         return machine
@@ -53,14 +54,6 @@ def machine_of(snapshot: Snapshot) -> Machine:
         capability=release(device.capability if device else None),
         jetson=case.host.jetson,
     )
-
-
-def _macos(name: str | None) -> tuple[int, ...]:
-    """From "macOS 14.5", or from the kernel's release, such as "23.5.0"."""
-    if name and name.startswith("macOS "):
-        return release(name.removeprefix("macOS "))
-    darwin = sum(release(name)[:1])
-    return (darwin + 1, 0) if darwin >= 25 else (darwin - 9, 0) if darwin >= 20 else ()
 
 
 def needs_of(snapshot: Snapshot, package: str | None = None) -> Needs:
@@ -111,6 +104,10 @@ def choose(
         needs = replace(needs, pins=(*needs.pins, Pin(f"{package}{specifier}")))
     if not specifier and package != current and needs.provider not in (CPU, providers.CUDA):
         needs = replace(needs, package=None)  # a plugin may stand in for it on this platform
+    if package == GPU_PACKAGE != current and (stack := system_cuda(snapshot, needs.machine)):
+        solution = solve(replace(needs, cuda=stack[0], cudnn=stack[1]))
+        if solution.build and (solution.build.cuda, solution.build.cudnn) == stack:
+            return _change(snapshot, needs, solution, remove, keeps_libraries=True)
     solution = solve(needs)
     if solution.build is None:
         return Choice(refusal="; ".join(solution.reasons))

@@ -199,7 +199,8 @@ def _why_none(failures: Sequence[tuple[Build, Obstacle]], needs: Needs) -> Itera
     machine = needs.machine
     build, nearest = max(failures, key=lambda pair: pair[1].kind)
     if nearest.kind == Kind.PYTHON:
-        yield f"{build.package} has no wheel for Python {machine.python} on {machine.platform}"
+        where = f"Python {machine.python} on {machine.platform}"
+        yield f"no {build.package} up to {builds(build.package)[0].version} has a wheel for {where}"
     elif nearest.kind == Kind.OS_VERSION:
         least = min(each.least for each, found in failures if found.kind == Kind.OS_VERSION)
         wanted = f"{build.libc or 'macOS'} {dotted(least)}"

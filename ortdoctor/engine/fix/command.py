@@ -53,7 +53,10 @@ def fix(settings: Settings, dialogue: Dialogue) -> tuple[Report, bool]:
         rehearsal.discard_copy()
         recording = rehearsal.recording()
         own = [each.fix for each in rehearsal.done] + ([recording] if recording else [])
-        if not (rehearsal.done and dialogue.confirm(own)):
+        if not rehearsal.done:
+            evidence = (*plan.evidence, "nothing was applied, since only you can take these steps")
+            return replace(report, plan=replace(plan, evidence=evidence)), False
+        if not dialogue.confirm(own):
             return report, False
         try:
             after = apply(rehearsal)

@@ -9,7 +9,7 @@ import shutil
 import stat
 import sys
 
-_LARGE = 4 << 20
+_LARGE = 64 << 20
 # An installer unlinks a file of its own before it writes one. Only where two packages share a
 # folder may it write into a file that is there, and so through a hard link.
 _SHARED_FOLDER = re.compile(r"onnxruntime|cudnn", re.IGNORECASE)
