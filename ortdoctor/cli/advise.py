@@ -11,6 +11,7 @@ import click
 
 from ortdoctor.cli.options import PATH, check_options, settings_from
 from ortdoctor.cli.terminal import show, style_for
+from ortdoctor.collect.recognise import misplaced, recognise
 from ortdoctor.diagnose.solver.for_snapshot import machine_of
 from ortdoctor.diagnose.solver.needs import Machine
 from ortdoctor.engine.advise import Advice, is_requirements_file, read_machine
@@ -47,6 +48,8 @@ def advise(target: str | None, beside: tuple[str, ...], output: str | None, **va
     described(Machine(), driver, gpu, python, platform)  # a bad value is refused before any work
     if output not in (None, "-"):
         check_writable(output, spare=[target] if target else [])
+    if target and (kind := recognise(target)) in ("image", "core", "minidump", "bundle", "report"):
+        raise misplaced(target, kind)
     file = target if is_requirements_file(target) else None
     settings = settings_from(None if file else target, values)
     snapshot = read_machine(settings, ask_gpu=driver is None or gpu is None)

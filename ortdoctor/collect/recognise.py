@@ -55,9 +55,12 @@ def recognise(path: str) -> Kind | None:
 
 
 def refuse_if_misplaced(path: str, command: str) -> None:
-    """Raises if `path` is for another command than this one, and names that one."""
+    """Raises if `path` is for another command than this one, and names that one.
+
+    An archive may hold anything, so nothing is said of it.
+    """
     kind = recognise(path)
-    if kind and _WHAT_AND_HOW[kind][1] != command:
+    if kind and kind != "archive" and _WHAT_AND_HOW[kind][1] != command:
         raise misplaced(path, kind)
 
 

@@ -106,7 +106,9 @@ def _request(request: Request, sighting: Sighting) -> Request:
     if wanted or is_fault(process.crash):
         request = replace(request, require=request.require or (*wanted, CPU))
     if sighting.files.root:
-        request = replace(request, scope="static", no_device=True)
+        # A live container has this machine's driver in its root, if it was given the GPU.
+        no_device = request.no_device or examined.source != "live"
+        request = replace(request, scope="static", no_device=no_device)
     return replace(request, preload=request.preload or preloads_of(sighting))
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ortdoctor.collect.image.describe import with_image
 from ortdoctor.collect.image.start import start_of
 from ortdoctor.collect.image.unpack import unpacked
+from ortdoctor.collect.python.interpreters import find_interpreter
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major
 from ortdoctor.engine.check import take_snapshot
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
@@ -26,16 +27,19 @@ def check_image(
     deadline = Deadline(settings.deadline)
     with unpacked(path, name, settings.platform, deadline, progress) as image:
         root = image.tree.folder
-        start = start_of(Files(root, image.working_folder), image, settings.environment)
-        inner = replace(
-            settings,
-            target=settings.target or start.target,
-            root=root,
-            environment=start.variables,
-            working_folder=image.working_folder,
-            platform=None,
-        )
         try:
+            start = start_of(Files(root, image.working_folder), image, settings.environment)
+            inner = replace(
+                settings,
+                target=settings.target or start.target,
+                root=root,
+                environment=start.variables,
+                working_folder=image.working_folder,
+                platform=None,
+            )
+            is_python = inner.target and find_interpreter(Files(root), inner.target)
+            if start.preloads and is_python and not settings.request.preload:
+                inner = replace(inner, request=replace(inner.request, preload=("ort",)))
             snapshot = take_snapshot(inner, progress)
         except InputError as error:
             raise InputError(str(error).replace(root, path)) from None

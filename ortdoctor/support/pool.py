@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import os
 import threading
 from collections.abc import Callable
@@ -23,11 +24,12 @@ class Pool(ThreadPoolExecutor):
     def submit(self, work: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
         future: Future[Result] = _Future()
         claim = threading.Lock()  # a refused job stays in the queue, where a worker may find it
+        context = contextvars.copy_context()  # it says as whom a probe starts
 
         def run() -> None:
             if claim.acquire(blocking=False) and future.set_running_or_notify_cancel():
                 try:
-                    future.set_result(work(*args, **kwargs))
+                    future.set_result(context.run(work, *args, **kwargs))
                 except BaseException as error:
                     future.set_exception(error)
                     if not isinstance(error, Exception):

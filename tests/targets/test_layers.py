@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from ortdoctor.collect.image import layers
 from ortdoctor.collect.image.start import start_of
 from ortdoctor.collect.image.unpack import unpacked
+from ortdoctor.collect.recognise import recognise
 from ortdoctor.support.deadline import Deadline
 from ortdoctor.support.errors import InputError
 from ortdoctor.system.compression import DAMAGE, decompressed
@@ -232,6 +233,40 @@ def test_the_command_is_followed_to_its_python(tmp_path, command, target):
         files += [f"{prefix}/lib/python3.11/site-packages/onnxruntime/"]
     with opened(index(tmp_path, manifest(tmp_path, layer(*files), Cmd=command))) as image:
         assert start_of(Files(image.tree.folder), image, {}).target == target
+
+
+@pytest.mark.parametrize(
+    ("code", "script", "preloads", "is_assumed"),
+    [
+        ("ort.preload_dlls()", "", True, False),
+        ("# ort.preload_dlls()", "export LD_LIBRARY_PATH=/lib", False, False),
+        ("", "export LD_LIBRARY_PATH=$(python where.py)", False, True),
+    ],
+)
+def test_how_the_application_reaches_nvidias_wheels(tmp_path, code, script, preloads, is_assumed):
+    site = "usr/local/lib/python3.11/site-packages"
+    files = layer(
+        *(f"usr/local/bin/python={PYTHON}", f"{site}/onnxruntime/", f"{site}/nvidia/cudnn/lib/"),
+        *(f"app/main.py={code}", f"app/start.sh={script}\npython main.py"),
+    )
+    settings = {"Cmd": ["sh", "start.sh"], "WorkingDir": "/app"}
+    with opened(index(tmp_path, manifest(tmp_path, files, **settings))) as image:
+        start = start_of(Files(image.tree.folder), image, {})
+
+    assert (start.target, start.preloads) == ("/usr/local/bin/python", preloads)
+    assert ("cudnn" in start.variables.get("LD_LIBRARY_PATH", "")) == is_assumed
+    assert any(gap.required for gap in start.gaps) == is_assumed
+
+
+def test_a_layout_that_was_packed_with_its_folder(tmp_path):
+    folder = tmp_path / "layout"
+    index(folder, manifest(folder, layer("x=1")))
+    with tarfile.open(tmp_path / "packed", "w:gz") as tar:
+        tar.add(folder, "layout")
+    assert (recognise(str(tmp_path / "packed")), contents(tmp_path / "packed")) == (
+        "image",
+        {"x": "1"},
+    )
 
 
 @pytest.mark.full

@@ -4,10 +4,12 @@ import os
 import signal
 import socket
 import subprocess
+import tempfile
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 from onnx import helper
@@ -57,7 +59,7 @@ def waiting(folder, body, venv=None, wrapper=(), variables=None):
     (folder / "app.py").write_text(PRELUDE + textwrap.dedent(body) + WAITS)
     command = [*wrapper, python_of(venv or shared_venv(CPU_WHEEL)), "app.py"]
     with started(command, folder, variables) as process:
-        assert process.stdout.readline() == b"ready\n"
+        assert b"ready\n" in iter(process.stdout.readline, b"")
         yield process.pid
 
 
@@ -241,3 +243,28 @@ def test_a_process_that_is_not_ours(doctor, tmp_path):
         stranger = [tool("bwrap"), "--unshare-user", "--uid", "4242", "--dev-bind", "/", "/"]
         outcome = doctor("check", "--pid", process.pid, wrapper=stranger)
     assert outcome.exit_code == 2 and "is not ours to read" in outcome.stderr
+
+
+def test_probes_run_as_the_processs_user_and_in_its_folder(doctor):
+    user = os.geteuid() or 65534
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        (folder / "sitecustomize.py").write_text("import os; open(f'{os.getpid()}.ran', 'w')")
+        command = ["/usr/bin/python3", "-c", "print(flush=True); input()"]
+        with started(command, folder, {"PYTHONPATH": folder}, user=user) as process:
+            process.stdout.readline()
+            doctor("check", "--pid", process.pid)
+        owners = [path.stat().st_uid for path in folder.glob("*.ran")]
+    assert len(owners) > 1 and set(owners) == {user}
+
+
+def test_a_container_that_was_given_no_gpu(doctor, tmp_path):
+    inside = tmp_path / "only-inside"
+    inside.mkdir()
+    venv = shared_venv("onnxruntime-gpu[cuda,cudnn]==1.32.0")
+    wrapper = [tool("bwrap"), "--dev-bind", "/", "/", "--ro-bind", venv, inside]
+    body = "onnxruntime.preload_dlls(); kept = session(CUDA)"
+    with waiting(tmp_path, body, inside, wrapper) as pid:
+        outcome = doctor("check", "--pid", pid, *JSON)
+    assert (outcome.exit_code, outcome.codes[:1]) == (1, ["driver-missing"]), str(outcome)

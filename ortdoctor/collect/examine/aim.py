@@ -45,11 +45,12 @@ def install_of(sighting: Sighting) -> tuple[str | None, dict[str, str]]:
 
 
 def preloads_of(sighting: Sighting) -> tuple[str, ...]:
-    """What must have brought in NVIDIA's libraries, for a process that did get its provider."""
+    """What must have brought in NVIDIA's libraries that the process has."""
     libraries = sighting.process.libraries or ()
     names = [base_name(path) for path in libraries]
     extension = next(filter(None, map(_EXTENSION.fullmatch, libraries)), None)
-    if extension is None or not any(map(providers.of_library, names)):
+    beside = sighting.files.listdir(folder_of(extension[0])) if extension else []
+    if extension is None or not any(map(_is_cuda_provider, beside)):
         return ()
     if any(name.startswith(("libtorch_cuda.", "torch_cuda.")) for name in names):
         return ("torch",)
@@ -59,6 +60,11 @@ def preloads_of(sighting: Sighting) -> tuple[str, ...]:
     module = read_text(sighting.files, os.path.join(extension[1], "onnxruntime", "__init__.py"))
     is_preloaded = any(folder_of(path) not in reachable for path in of_pip)
     return ("ort",) if is_preloaded and "def preload_dlls" in module else ()
+
+
+def _is_cuda_provider(name: str) -> bool:
+    provider = providers.of_library(name)
+    return provider is not None and provider.name == providers.CUDA
 
 
 def _pythons(sighting: Sighting, site: str | None) -> Iterator[str]:

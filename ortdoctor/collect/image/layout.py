@@ -58,6 +58,10 @@ class TarStore:
                 self._members[inside(info.name)] = info
         except TAR_DAMAGE as error:
             raise BadImage(f"is cut short or damaged: {error}") from None
+        # A layout's folder may have been packed whole.
+        marks = (name for name in self._members if name and name.endswith("/oci-layout"))
+        top = next(marks, "").removesuffix("oci-layout")
+        self._members = {(x or "").removeprefix(top): info for x, info in self._members.items()}
 
     def _file(self, name: str) -> tarfile.TarInfo | None:
         """Docker stores a layer once, and links to it where it comes again."""

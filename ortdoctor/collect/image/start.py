@@ -6,9 +6,10 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from ortdoctor.collect.host import read_text
+from ortdoctor.collect.host import expand, read_text
 from ortdoctor.collect.image.unpack import Image
 from ortdoctor.collect.native.shell_script import UNKNOWN, ShellScript
 from ortdoctor.collect.python.environments import environments_with_ort, has_ort
@@ -23,13 +24,15 @@ _SHELLS = ("sh", "bash", "dash", "ash")
 _MANAGERS = {"uv", "poetry", "pixi", "pdm", "pipenv", "conda", "mamba", "micromamba", "activate"}
 _HOSTS = re.compile(r"java|node(js)?|npm|npx|yarn|pnpm|bun|deno|dotnet")
 _LONGEST_SCRIPT = 32768
-_MOST_SCRIPTS = 4
+_MOST_SCRIPTS, _MOST_SOURCES = 4, 500
+_PRELOADS = re.compile(r"(?m)^[ \t]*(\w+\.)?preload_dlls\(")
 
 
 class Start(NamedTuple):
     target: str | None  # None where the command does not tell
     variables: dict[str, str]
     gaps: tuple[Gap, ...]
+    preloads: bool  # the application's own code calls preload_dlls()
 
 
 def start_of(files: Files, image: Image, given: Mapping[str, str]) -> Start:
@@ -38,7 +41,29 @@ def start_of(files: Files, image: Image, given: Mapping[str, str]) -> Start:
     command = _Command(files, image.working_folder, {**variables, **image.variables, **given})
     command.read(image.command)
     target = command.target() if len(image.command) > 1 or not command.is_bare_python else None
-    return Start(target, command.variables, tuple(command.gaps))
+    gaps, variables = command.gaps, command.variables
+    if command.computes_library_path and (folders := _wheels_folders(files, image, variables)):
+        known = variables["LD_LIBRARY_PATH"]
+        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, (*folders, known)))
+        why = "a start script computes LD_LIBRARY_PATH, and they were assumed to be on it"
+        gaps.append(Gap("that NVIDIA's wheels are found", why, required=True))
+    caller = _caller_of_preload(files, image.working_folder) if target else None
+    if caller:
+        why = f"{caller} calls it, and was assumed to do so before the first session"
+        gaps.append(Gap("that preload_dlls() runs", why))
+    return Start(target, variables, tuple(gaps), caller is not None)
+
+
+def _wheels_folders(files: Files, image: Image, variables: Mapping[str, str]) -> list[str]:
+    prefixes = environments_with_ort(files, image.working_folder, variables)[:1] or ["/usr/local"]
+    return expand(files, f"{prefixes[0]}/lib/python3*/*-packages/nvidia/*/lib")
+
+
+def _caller_of_preload(files: Files, folder: str) -> str | None:
+    patterns = ("*.py", "*/*.py", "src/*/*.py") if folder != "/" else ("*.py",)
+    paths = (path for each in patterns for path in expand(files, posixpath.join(folder, each)))
+    sources = islice(paths, _MOST_SOURCES)
+    return next((path for path in sources if _PRELOADS.search(read_text(files, path))), None)
 
 
 def _home(files: Files, user: str) -> str:
@@ -56,6 +81,7 @@ class _Command:
     def __init__(self, files: Files, folder: str, variables: dict[str, str]) -> None:
         self.variables = variables
         self.gaps: list[Gap] = []
+        self.computes_library_path = False
         self._files, self._folder = files, folder
         self._words: list[str] = []
         self._scripts: set[str] = set()
@@ -101,6 +127,7 @@ class _Command:
             entries = script.variables[name].split(":")
             self.variables[name] = ":".join(x for x in entries if x and UNKNOWN not in x)
             if name != "PATH" and any(UNKNOWN in entry for entry in entries):
+                self.computes_library_path |= name == "LD_LIBRARY_PATH"
                 why = "only running the script would tell all of it; give it with --env"
                 self.gaps.append(Gap(f"the {name} that {posixpath.basename(path)} sets", why))
         if UNKNOWN not in script.folder:

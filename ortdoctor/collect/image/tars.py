@@ -18,7 +18,8 @@ _LARGEST_READ = 16 << 20  # tarfile reads an extended header whole, whatever siz
 _MOST_LOOKED_AT = 50_000
 _MOST_DECOMPRESSED = 128 << 20
 _OF_A_LAYOUT = re.compile(
-    r"oci-layout|blobs/sha(256|512)/[0-9a-f]{64,}|[0-9a-f]{64}(/layer\.tar|\.tar(\.gz)?|\.json)"
+    r"([^/]+/)?(oci-layout|blobs/sha(256|512)/[0-9a-f]{64,})"
+    r"|[0-9a-f]{64}(/layer\.tar|\.tar(\.gz)?|\.json)"
 )
 _OF_A_ROOT = re.compile(r"\.dockerenv|(etc|usr/lib)/os-release|etc/passwd")
 

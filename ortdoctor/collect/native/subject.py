@@ -120,4 +120,5 @@ def _refusal(files: Files, path: str) -> str:
     if what == "a script":
         return f"{path} is a script: give its folder or the program that it starts, or use `run`"
     known = f"{what}, " if what.startswith(("a ", "an ")) else ""
-    return f"{path} is {known}not a Python interpreter, a program, a library or an archive"
+    hint = "; `ortdoctor explain` reads a log" if what == "a text file" else ""
+    return f"{path} is {known}not a Python interpreter, a program, a library or an archive{hint}"

@@ -22,6 +22,7 @@ def inventory(snapshot: Snapshot) -> list[tuple[str, list[str]]]:
         ("NVIDIA", gpu_lines(snapshot)),
         ("Windows", windows_lines(snapshot)),
         ("Variables", [f"{key}={value}" for key, value in (snapshot.environment or {}).items()]),
+        ("Loaded in the process", list(_examined_libraries(snapshot))),
         *((f"Loaded for {base_name(c.root)}", _libraries(c)) for c in snapshot.closures or ()),
         *((f"{providers.title(run.provider)} probe", list(_probe(run))) for run in snapshot.runs),
     ]
@@ -59,6 +60,20 @@ def _system(snapshot: Snapshot) -> Iterator[str]:
 def _packages(snapshot: Snapshot) -> Iterator[str]:
     for package in snapshot.python.packages if snapshot.python else ():
         yield f"{package.name} {package.version}"
+
+
+def _examined_libraries(snapshot: Snapshot) -> Iterator[str]:
+    program = snapshot.program
+    if program is None or program.examined is None:
+        return
+    versions = {copy.path: copy.version for copy in snapshot.copies or ()}
+    if snapshot.runtime:
+        versions[snapshot.runtime.binary] = snapshot.ort_version
+    changed = {each.path: f"{each.how} on the disk" for each in program.examined.changed}
+    for path in dict.fromkeys(x for each in program.processes for x in each.libraries or ()):
+        notes = (program.examined.versions.get(path), changed.get(path) or versions.get(path))
+        note = ", ".join(dict.fromkeys(filter(None, notes)))
+        yield f"{path} ({note})" if note else path
 
 
 def _libraries(closure: Closure) -> list[str]:

@@ -1,13 +1,14 @@
 """Makes probes start in the folder, and as the user, of a process that is being examined.
 
 Another user's interpreter and variables must never run with root's rights. So this holds for every
-probe that starts meanwhile, and does not rest on each caller passing it along.
+probe of that check, and does not rest on each caller passing it along.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 
@@ -17,7 +18,7 @@ class Owner(NamedTuple):
     groups: tuple[int, ...]
 
 
-_in_force: list[dict[str, Any]] = []
+_in_force: ContextVar[dict[str, Any]] = ContextVar("options of probes")
 
 
 @contextmanager
@@ -25,13 +26,13 @@ def standing_in(folder: str | None, owner: Owner | None) -> Iterator[None]:
     options: dict[str, Any] = {"cwd": folder}
     if owner:
         options.update(user=owner.user, group=owner.group, extra_groups=owner.groups)
-    _in_force.append(options)
+    token = _in_force.set(options)
     try:
         yield
     finally:
-        _in_force.remove(options)
+        _in_force.reset(token)
 
 
 def start_options() -> dict[str, Any]:
     """For subprocess.Popen."""
-    return _in_force[-1] if _in_force else {}
+    return _in_force.get({})
