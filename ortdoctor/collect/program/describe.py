@@ -82,6 +82,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         stopped_by_deadline=observed.stopped_by_deadline,
         stacks=observed.stacks,
         interrupted=observed.interrupted,
+        wrong_conventions=tuple(filter(None, (x.wrong_convention for x in observed.processes))),
         failed_loads=failed_loads(observed),
         misuses=tuple(misuse for each in calls for misuse in each.misuses),
         physical_cores=physical_cores(Files()),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 
@@ -16,7 +17,7 @@ _MOST_PROCESSES = 4
 _MOST_NEARBY = 12
 _MOST_ENTRIES = 3000  # in each tree that is searched
 _DEEPEST = 5  # enough for runtimes/linux-x64/native in a folder of its own
-_SYSTEM_FOLDERS = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/proc/", "/sys/", "/dev/")
+_SYSTEM_FOLDER = re.compile(r"(/(usr|lib|lib64|s?bin|proc|sys|dev)|[a-z]:\\windows)([/\\]|$)", re.I)
 
 
 def failed_loads(observed: Observed) -> tuple[FailedLoad, ...]:
@@ -77,7 +78,7 @@ def _files_near(files: Files, process: SeenProcess) -> Iterator[str]:
     parents = (os.path.dirname(folder) for folder in tried if not files.is_dir(folder))
     for folder in list(dict.fromkeys((*tried[:8], *homes, *parents)))[:16]:
         is_root = os.path.dirname(folder) == folder
-        if not (is_root or f"{folder}/".startswith(_SYSTEM_FOLDERS)):
+        if not (is_root or _SYSTEM_FOLDER.match(folder)):
             yield from _search(files, folder, _DEEPEST)
     yield from _search(files, "/usr/local/lib", depth=0)
 

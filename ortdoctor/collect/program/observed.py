@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ortdoctor.collect.program.calls.seen import SeenCalls
+from ortdoctor.facts.snapshot.calls import WrongConvention
 from ortdoctor.facts.snapshot.failed_load import OpenAttempt
 from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
 from ortdoctor.facts.snapshot.program import Coverage
@@ -70,6 +71,7 @@ class SeenProcess:
     crash: Crash | None = None
     # Once it has given up root: whether it still has the watcher's notes open.
     notes_access: Literal["held", "lost", "unseen"] | None = None
+    wrong_convention: WrongConvention | None = None
     # By path, and by whether it was the loader that tried.
     open_attempts: dict[tuple[str, bool], OpenAttempt] = field(default_factory=dict)
     missing_dependencies: dict[str, None] = field(default_factory=dict)  # of the ORT that opened

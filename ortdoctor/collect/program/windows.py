@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ortdoctor.collect.program.observed import Observed, SeenProcess
+from ortdoctor.collect.program.windows_calls import WindowsCalls
 from ortdoctor.facts.snapshot.program import Coverage
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.deadline import Deadline
@@ -41,7 +42,7 @@ def run_program(
 ) -> Observed:
     """The debug API reports every DLL, whatever is `required`. Windows has no `limits`."""
     program = _find(command[0], environment)
-    debugger = Debugger(with_environments=True) if debug else None
+    debugger = Debugger(with_environments=True, observe=WindowsCalls) if debug else None
     with job_object(disposable=False) as job, _keys_left_to_the_program():
         words = _command_line(program, command[1:])
         child = Child(
@@ -109,7 +110,7 @@ def _processes(debugger: Debugger) -> Iterator[SeenProcess]:
 def _seen(pid: int, process: Debuggee, passed_on: bool) -> SeenProcess:
     loaded = process.modules.loaded()
     crash = process.fatal_fault or (None if passed_on else crash_from_code(process.exit_code or 0))
-    return SeenProcess(
+    seen = SeenProcess(
         pid,
         executable=next(iter(loaded), None),
         environment=process.environment,
@@ -117,6 +118,9 @@ def _seen(pid: int, process: Debuggee, passed_on: bool) -> SeenProcess:
         exit_code=None if crash else process.exit_code,
         crash=crash,
     )
+    if isinstance(process.observer, WindowsCalls):
+        process.observer.add_to(seen)
+    return seen
 
 
 @contextmanager

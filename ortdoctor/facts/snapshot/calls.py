@@ -51,3 +51,14 @@ class RefusedApi:
     library: str
     version: str | None = None
     call: ApiCall | None = None
+
+
+@record
+class WrongConvention:
+    """A 32-bit process expects ORT's functions to leave their arguments on the stack."""
+
+    pid: int
+    call: ApiCall
+    popped: int  # the bytes that this function took off it
+    functions: tuple[str, ...] = ()  # all that were called so
+    is_sure: bool = False  # most calls are so, or one was about to return to a wrong place

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Literal
 
-from ortdoctor.facts.snapshot.calls import ApiCall, Misuse, RefusedApi
+from ortdoctor.facts.snapshot.calls import ApiCall, Misuse, RefusedApi, WrongConvention
 from ortdoctor.facts.snapshot.examined import Examined
 from ortdoctor.facts.snapshot.failed_load import FailedLoad
 from ortdoctor.facts.snapshot.process import Crash, ProcessStacks
@@ -161,6 +161,7 @@ class ProgramFacts:
     may_rerun: bool = False  # --rerun
     seconds: float = 0.0
     shared: tuple[SharedProcess, ...] = ()
+    wrong_conventions: tuple[WrongConvention, ...] = ()
     failed_loads: tuple[FailedLoad, ...] = ()
     misuses: tuple[Misuse, ...] = ()
     refused_apis: tuple[RefusedApi, ...] = ()

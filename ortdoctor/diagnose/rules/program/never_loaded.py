@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name, folder_of
 from ortdoctor.support.words import listed, system_name
 
+_IN_SYSTEM = re.compile(r"/lib|/usr/lib|[a-z]:\\windows\\", re.I)
 _SUFFIXES = {"linux": ".so", "windows": ".dll", "macos": ".dylib"}
 
 
@@ -63,7 +65,7 @@ class _Load:
             if attempt.error == "EACCES" and (attempt.exists or len(self._paths) == 1):
                 return self._forbidden(attempt.path)
         for file in self._usable:
-            if base_name(file.path) in self._names:
+            if base_name(file.path).lower() in map(str.lower, self._names):
                 return self._wrong_folder(file)
         if self._usable:
             return self._wrong_name()
@@ -156,7 +158,7 @@ class _Load:
         is_release = asked[-1].isdigit() and not base_name(file.path).startswith(asked)
         if is_release:
             fixes = [Fix(f"supply the release of ORT that has {asked}, or build against this one")]
-        elif not in_the_way and (folder_of(place) == home or not self._is_searched(place)):
+        elif not in_the_way and (folder_of(place) == home or not _IN_SYSTEM.match(place)):
             source = base_name(file.path) if folder_of(place) == home else file.path
             fixes.insert(0, Fix("give it that name too", steps=(link_step([source], place),)))
         return self._finding(
@@ -177,12 +179,10 @@ class _Load:
             fixes=[Fix("ship ORT's library with the program, or tell the program where it is")],
         )
 
-    def _is_searched(self, path: str | None = None) -> bool:
-        """Whether the loader was given a bare name, which it ends by seeking in the system."""
-        system = ("/lib", "/usr/lib")
-        if path is not None:
-            return path.startswith(system)
-        return any(each.by_loader and each.path.startswith(system) for each in self._load.attempts)
+    def _is_searched(self) -> bool:
+        """Whether the loader was given a bare name, which it also seeks in the system."""
+        attempts = self._load.attempts
+        return any(each.by_loader and _IN_SYSTEM.match(each.path) for each in attempts)
 
     def _tried(self) -> str:
         if len(self._paths) == 1:

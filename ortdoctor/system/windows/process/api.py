@@ -14,9 +14,9 @@ if sys.platform != "win32":
 _SEARCH_SYSTEM32 = 0x800
 _MOST_ENVIRONMENT = 1 << 17
 _WORD = ctypes.sizeof(c_void_p)
-_FOLDER_AT, _IMAGE_NAME_AT, _ENVIRONMENT_AT = (
-    (0x38, 0x68, 0x80) if _WORD == 8 else (0x24, 0x3C, 0x48)
-)
+_IMAGE_NAME_AT, _ENVIRONMENT_AT = (0x68, 0x80) if _WORD == 8 else (0x3C, 0x48)
+_COMMIT_AND_RESERVE, _READ_WRITE, _EXECUTE_READ = 0x3000, 0x04, 0x20
+_WOW64_INFORMATION = 26
 
 
 def bind(dll: str, name: str, result: Any, *arguments: Any) -> Any:
@@ -49,6 +49,9 @@ write_memory = _kernel32("WriteProcessMemory", BOOL, HANDLE, c_void_p, c_void_p,
 _query_process = bind(
     "ntdll.dll", "NtQueryInformationProcess", DWORD, HANDLE, DWORD, c_void_p, DWORD, c_void_p
 )
+_allocate = _kernel32("VirtualAllocEx", c_void_p, HANDLE, c_void_p, c_size_t, DWORD, DWORD)
+_flush_code = _kernel32("FlushInstructionCache", BOOL, HANDLE, c_void_p, c_size_t)
+_protect = _kernel32("VirtualProtectEx", BOOL, HANDLE, c_void_p, c_size_t, DWORD, c_void_p)
 _read_memory = _kernel32("ReadProcessMemory", BOOL, HANDLE, c_void_p, c_void_p, c_size_t, c_void_p)
 
 
@@ -66,6 +69,43 @@ def read_memory(process: int, address: int, size: int) -> bytes:
 
 def read_number(process: int, address: int, size: int) -> int:
     return int.from_bytes(read_memory(process, address, size), "little")
+
+
+def patch_memory(process: int, address: int, data: bytes) -> None:
+    """Writes to code or to constants, and leaves their protection as it was."""
+    if not write_memory(process, address, data, len(data), None):  # it copes with code by itself
+        earlier = DWORD()
+        _protect(process, address, len(data), _READ_WRITE, ctypes.byref(earlier))
+        is_written = write_memory(process, address, data, len(data), None)
+        error = ctypes.get_last_error()
+        _protect(process, address, len(data), earlier, ctypes.byref(DWORD()))
+        if not is_written:
+            raise ctypes.WinError(error)
+    _flush_code(process, address, len(data))
+
+
+def allocate_code(process: int, size: int) -> int:
+    address = _allocate(process, None, size, _COMMIT_AND_RESERVE, _EXECUTE_READ)
+    if not address:
+        raise ctypes.WinError(ctypes.get_last_error())
+    return int(address)
+
+
+def address_in_ntdll(name: str) -> int:
+    return ctypes.cast(bind("ntdll.dll", name, None), c_void_p).value or 0
+
+
+def read_working_folder(process: int) -> str | None:
+    """A 32-bit process under a 64-bit Windows keeps it in a second set of parameters."""
+    block, word, parameters = c_size_t(), _WORD, _parameters(process)
+    if _WORD == 8:
+        _query_process(process, _WOW64_INFORMATION, ctypes.byref(block), _WORD, None)
+    if block.value:
+        word, parameters = 4, read_number(process, block.value + 16, 4)
+    string = parameters + 16 + 5 * word  # a UNICODE_STRING
+    text = read_number(process, string + word, word)
+    data = read_memory(process, text, read_number(process, string, 2))
+    return data.decode("utf-16-le", "ignore") or None
 
 
 def _parameters(process: int) -> int:
@@ -87,12 +127,6 @@ def read_environment(process: int) -> dict[str, str] | None:
     variables, ended, _ = text.partition("\0\0")
     pairs = (variable.partition("=") for variable in variables.split("\0"))
     return {name.upper(): value for name, _, value in pairs if name} if ended else None
-
-
-def read_working_folder(process: int) -> str | None:
-    text = _parameters(process) + _FOLDER_AT  # a UNICODE_STRING: its length, and then a pointer
-    size, address = read_number(process, text, 2), read_number(process, text + _WORD, _WORD)
-    return read_memory(process, address, size).decode("utf-16-le", "ignore") or None
 
 
 class JobLimits(Structure):

@@ -8,7 +8,9 @@ from __future__ import annotations
 import ctypes
 import ntpath
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from ortdoctor.facts.catalog.windows_dlls import WINDOWS_DLLS
 from ortdoctor.facts.catalog.windows_errors import (
@@ -19,7 +21,7 @@ from ortdoctor.facts.catalog.windows_errors import (
 )
 from ortdoctor.facts.snapshot.process import Crash, FailedSearch, Frame, LoaderTrace
 from ortdoctor.system.windows.process import api
-from ortdoctor.system.windows.process.modules import Modules
+from ortdoctor.system.windows.process.modules import Module, Modules
 from ortdoctor.system.windows.process.wine import mend_exception_dispatch
 
 if sys.platform != "win32":
@@ -28,10 +30,33 @@ if sys.platform != "win32":
 _EXCEPTION, _NEW_THREAD, _NEW_PROCESS, _THREAD_EXIT, _PROCESS_EXIT, _LOAD, _UNLOAD = range(1, 8)
 _HANDLED, _NOT_HANDLED = 0x10002, 0x80010001
 _BREAKPOINTS = (0x80000003, 0x4000001F)  # the second is WOW64's
+_SINGLE_STEPS = (0x80000004, 0x4000001E)
 _ACCESS_VIOLATION, _INVALID_HANDLE, _DLL_INIT_FAILED = 0xC0000005, 0xC0000008, 0xC0000142
 _MOST_FIRST_CHANCE_STACKS = 3  # Java and .NET fault all the time, on purpose
 # They raise and abort on behalf of their caller.
 _RAISERS = ("ntdll.dll", "kernelbase.dll", "ucrtbase.dll", "msvcrt.dll", "vcruntime140.dll")
+
+
+class Observer(Protocol):
+    """Told of one process's events, while that process is stopped."""
+
+    def module_loaded(self, module: Module) -> None: ...
+
+    def module_unloaded(self, base: int) -> None: ...
+
+    def thread_ended(self, thread: int) -> None: ...
+
+    def breakpoint(self, thread: int, address: int) -> bool:
+        """Whether it is one of the observer's own."""
+
+    def stepped(self, thread: int) -> bool:
+        """Whether it was the observer that had the thread stop after one instruction."""
+
+    def faulted(self, thread: int, crash: Crash, is_fatal: bool) -> Crash:
+        """The crash as it would be without the observer."""
+
+    def detach(self) -> None:
+        """The process is to go on without a debugger."""
 
 
 @dataclass
@@ -45,6 +70,7 @@ class Debuggee:
     failed_delay_loads: set[str] = field(default_factory=set)
     breakpoints_seen: set[int] = field(default_factory=set)
     fault_count: int = 0
+    observer: Observer | None = None
 
     @property
     def trace(self) -> LoaderTrace:
@@ -74,8 +100,12 @@ class Debuggee:
 
 
 class Debugger:
-    def __init__(self, with_environments: bool = False) -> None:
-        self._with_environments = with_environments
+    def __init__(
+        self,
+        with_environments: bool = False,
+        observe: Callable[[int, Debuggee], Observer] | None = None,
+    ) -> None:
+        self._with_environments, self._observe = with_environments, observe
         self.processes: dict[int, Debuggee] = {}
 
     def pump(self, seconds: float) -> bool:
@@ -90,6 +120,12 @@ class Debugger:
         finally:
             api.continue_debug_event(event.pid, event.tid, verdict)
         return True
+
+    def end_observing(self) -> None:
+        """After this, no process stops at a breakpoint of ours that it has not already reached."""
+        for process in self.processes.values():
+            if process.observer and process.exit_code is None:
+                process.observer.detach()
 
     def detach(self) -> None:
         """Whatever still runs goes on by itself."""
@@ -106,13 +142,7 @@ class Debugger:
     def _take(self, event: api.DebugEvent) -> bool:
         """Whether it was an exception that only exists because we are watching."""
         if event.kind == _NEW_PROCESS:
-            new = event.new_process
-            variables = api.read_environment(new.process) if self._with_environments else None
-            threads = {event.tid: new.thread}
-            self.processes[event.pid] = Debuggee(Modules(new.process), threads, variables)
-            name_pointer = api.image_name_pointer(new.process)
-            self.processes[event.pid].modules.add(new.file, new.base, name_pointer)
-            mend_exception_dispatch(new.process)
+            self._add_process(event)
         process = self.processes.get(event.pid)
         if process is None:
             return False
@@ -122,14 +152,32 @@ class Debugger:
             process.threads[event.tid] = event.new_thread
         elif event.kind == _THREAD_EXIT:
             process.threads.pop(event.tid, None)
+            if process.observer:
+                process.observer.thread_ended(event.tid)
         elif event.kind == _PROCESS_EXIT:
             process.exit_code = event.exit_code
         elif event.kind == _LOAD:
             name_pointer = event.dll.name_pointer if event.dll.is_unicode else 0
-            process.modules.add(event.dll.file, event.dll.base, name_pointer)
+            module = process.modules.add(event.dll.file, event.dll.base, name_pointer)
+            if module and process.observer:
+                process.observer.module_loaded(module)
         elif event.kind == _UNLOAD:
             process.modules.remove(event.unloaded_base)
+            if process.observer:
+                process.observer.module_unloaded(event.unloaded_base)
         return False
+
+    def _add_process(self, event: api.DebugEvent) -> None:
+        new = event.new_process
+        variables = api.read_environment(new.process) if self._with_environments else None
+        process = Debuggee(Modules(new.process), {event.tid: new.thread}, variables)
+        self.processes[event.pid] = process
+        program = process.modules.add(new.file, new.base, api.image_name_pointer(new.process))
+        mend_exception_dispatch(new.process)
+        if self._observe:
+            process.observer = self._observe(event.pid, process)
+            if program:
+                process.observer.module_loaded(program)
 
 
 def crash_from_code(exit_code: int) -> Crash | None:
@@ -138,6 +186,11 @@ def crash_from_code(exit_code: int) -> Crash | None:
 
 def _take_exception(process: Debuggee, exception: api.ExceptionInfo, tid: int) -> bool:
     code = exception.code
+    observer = process.observer
+    if code in _BREAKPOINTS and observer and observer.breakpoint(tid, exception.address):
+        return True
+    if code in _SINGLE_STEPS and observer and observer.stepped(tid):
+        return True
     if code == DELAY_LOAD_FAILURE:
         process.failed_delay_loads.add(_delay_loaded_name(process, exception))
     if not exception.first_chance:
@@ -162,7 +215,7 @@ def _describe(process: Debuggee, exception: api.ExceptionInfo, tid: int, with_st
     raisers = _RAISERS if exception.code in FAULTS else (*_RAISERS, *WINDOWS_DLLS)
     callers = [module for module in modules if ntpath.basename(module).lower() not in raisers]
     has_address = exception.code == _ACCESS_VIOLATION and exception.parameter_count >= 2
-    return Crash(
+    crash = Crash(
         signal=status_name(exception.code),
         module=next(iter(callers + modules), None),
         frames=frames,
@@ -170,6 +223,9 @@ def _describe(process: Debuggee, exception: api.ExceptionInfo, tid: int, with_st
         fault_address=exception.parameters[1] if has_address else None,
         stack_source="debug API",
     )
+    if process.observer:
+        return process.observer.faulted(tid, crash, is_fatal=not exception.first_chance)
+    return crash
 
 
 def _delay_loaded_name(process: Debuggee, exception: api.ExceptionInfo) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import ntpath
+import os
 import sys
 from dataclasses import dataclass
 
@@ -45,7 +46,7 @@ class Modules:
     def mapped(self) -> list[Module]:
         return [module for module in self._all if module.mapped]
 
-    def add(self, file: int | None, base: int, name_pointer: int = 0) -> None:
+    def add(self, file: int | None, base: int, name_pointer: int = 0) -> Module | None:
         """Takes over the file's handle."""
         path = _path_of(file)
         # Under WOW64 the loader says System32 and means SysWOW64.
@@ -58,19 +59,22 @@ class Modules:
         self.machine = self.machine or api.read_number(self.process, header + 4, 2)
         bits = 32 if api.read_number(self.process, header + 24, 2) == 0x10B else 64
         size = api.read_number(self.process, header + 80, 4)
-        if path:
-            self._all.append(Module(path, base, size, bits))
+        if not path:
+            return None
+        self._all.append(Module(path, base, size, bits))
+        return self._all[-1]
 
     def remove(self, base: int) -> None:
         for module in self._all:
             if module.base == base:
                 module.mapped = False
 
+    def module_at(self, address: int) -> Module | None:
+        return next((each for each in self.mapped if 0 <= address - each.base < each.size), None)
+
     def frame_at(self, address: int) -> Frame:
-        for module in self.mapped:
-            if 0 <= address - module.base < module.size:
-                return Frame(module.path, address - module.base)
-        return Frame(offset=address)
+        module = self.module_at(address)
+        return Frame(module.path, address - module.base) if module else Frame(offset=address)
 
     def loaded(self) -> tuple[str, ...]:
         """Windows also maps DLLs that it then gives up on, and WOW64's own; those are left out."""
@@ -90,6 +94,10 @@ class Modules:
         text = api.read_memory(self.process, address, 2048).decode("utf-16-le", "ignore")
         name, terminated, _ = text.partition("\0")
         return name if terminated and name[1:3] == ":\\" else None
+
+
+def is_of_windows(path: str) -> bool:
+    return path.lower().startswith(os.environ.get("SYSTEMROOT", "C:\\Windows").lower() + "\\")
 
 
 def _name(path: str) -> str:

@@ -95,6 +95,7 @@ class Child:
 
     def release(self) -> None:
         """Lets dying processes go, which they cannot while an event of theirs is unanswered."""
+        self.debugger.end_observing()
         for _ in range(1000):
             if not (self.debugged and self.debugger.pump(0)):
                 break
