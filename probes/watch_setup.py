@@ -73,7 +73,7 @@ def note_surroundings() -> None:
     variables = {
         name: value
         for name, value in os.environ.items()
-        if name == "PATH" or name.startswith("CUDA_") or name.endswith("_VISIBLE_DEVICES")
+        if name == "PATH" or name.startswith(("CUDA_", "ORT_")) or name.endswith("_VISIBLE_DEVICES")
     }
     preload = [module for module in (*_LOAD_LIBRARIES, *PRELOADS) if module in sys.modules]
     preload += _called

@@ -122,6 +122,8 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
         return (
             _SEVERITIES.index(finding.severity),
             finding.waived,
+            # A guess at what lies behind a fault must not come before that fault.
+            finding.behind is not None and finding.confidence == "suspected",
             _layer(finding),
             finding.caused_by is not None,
             finding.behind is not None,

@@ -103,6 +103,21 @@ def test_a_watched_python_that_does_not_start(install, report):
     assert first(report(install, watched=True)) == ("file-causes-failure", "proven", [str(path)])
 
 
+def test_a_variable_of_orts_that_the_program_sets_itself(install, report):
+    (install.work / "setup.py").write_text(
+        "import os; os.environ['ORT_LOAD_CONFIG_FROM_MODEL']='9'"
+    )
+    install.imports.append("setup")
+    assert first(report(install, watched=True))[2] == ["ORT_LOAD_CONFIG_FROM_MODEL"]
+
+
+def test_a_variable_that_stops_a_model_too(install, report):
+    """The canaries and the model fail alike, and that is one fault."""
+    install.variables["ORT_LOAD_CONFIG_FROM_MODEL"] = "2"
+    findings = report(install, "--model", "model.onnx")["findings"]
+    assert [each["about"] for each in findings] == [["ORT_LOAD_CONFIG_FROM_MODEL"]]
+
+
 def test_a_hole_in_a_library_that_has_no_record(tmp_path, report):
     install = linux_native(tmp_path, Random(0))
     library = (install.libraries / "libonnxruntime.so.1").resolve()

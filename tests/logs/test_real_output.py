@@ -9,7 +9,7 @@ from probes.canaries import canaries
 from tests.support.recipes import each_recipe
 
 # What they print comes from the emulator or from a fault that has no known cause.
-SAY_NOTHING_OF_USE = {"bad-variable", "openvino-plugin-amd"}
+SAY_NOTHING_OF_USE = {"openvino-plugin-amd"}
 
 SCRIPT = """
 import sys, onnxruntime, numpy
@@ -28,6 +28,9 @@ def test_the_output_of_a_probe(recipe, diagnosed):
         runs = [run for run in runs if not run.failed]
     symptoms = symptoms_in([run.said + "\n" for run in runs])
 
+    if recipe.cause == "variable-causes-failure":
+        assert outcome.findings[0]["confidence"] != "suspected"
+        return  # Only an experiment finds this cause, and the text tells just its effect.
     for symptom in symptoms:
         assert set(symptom.causes) & set(outcome.codes), symptom
     spoke = any(run.failed and run.said.strip() and not run.child.crash for run in runs)
