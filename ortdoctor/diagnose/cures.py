@@ -29,7 +29,8 @@ def with_cures(
     standing = []
     for cure in cures:
         failure = next(each for each in failed if each.id in cure.explains)
-        is_whole_cure = len(cures) > 1 or any(fix.tried == "worked" for fix in cure.fixes)
+        is_one_of_several = sum(each.explains == cure.explains for each in cures) > 1
+        is_whole_cure = is_one_of_several or any(fix.tried == "worked" for fix in cure.fixes)
         is_taken = False
         for index, finding in enumerate(result):
             is_rival = finding.subject == cure.subject and finding.severity == "error"

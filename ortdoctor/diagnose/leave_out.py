@@ -25,7 +25,8 @@ from ortdoctor.support.words import listed
 _STAGES = (None, *get_args(Stage))  # a child that announced none did not start
 _FIRST_PATIENCE, _LEAST_PATIENCE, _SLOWDOWN = 30, 5, 10
 # A crash or a hang may come and go by itself, so it must follow the culprit this many times.
-_ROUNDS_FOR_UNSTEADY = 2
+_ROUNDS_FOR_UNSTEADY, _ROUNDS_FOR_MODEL_CRASH = 2, 5
+_PADDING = "ORTDOCTOR_PADDING"
 
 
 def _run_of(trial: Trial) -> ProviderRun | None:
@@ -80,6 +81,8 @@ def reduce_failure(
     """Replays the search as far as the snapshot's trials go; `wanted` is the next one to make."""
     if factors is None:
         factors = factors_of(snapshot, reproduction.provider)
+        if reproduction.base.model:  # A model's own search tries its options.
+            factors = [each for each in factors if not each.kind.endswith("option")]
     trials = _Trials(snapshot, reproduction)
     reducer = Reducer(factors, trials.without, {f for f in factors if f.kind != "variable"})
     try:
@@ -88,6 +91,8 @@ def reduce_failure(
             is_same = trials.most_left_out == (len(factors), Result.SAME)
             return Reduction(len(factors), trials.count, fails_when_bare=is_same)
         result = trials.without(culprits)
+        if len(culprits) > 1 and result is not Result.WORKS:
+            return Reduction(len(factors), trials.count)  # That is too little to blame each one.
         if not trials.confirm(culprits, result):
             return Reduction(len(factors), trials.count, is_unsteady=True)
         others = [each for each in reducer.barest if not _carries(snapshot, each, culprits)]
@@ -136,15 +141,12 @@ class _Trials:
 
     def confirm(self, culprits: Sequence[Factor], result: Result) -> bool:
         """Whether fresh runs fail with the culprits, and end as before without them."""
-        is_unsteady = self._reproduction.failed.status in ("crash", "hang")
-        if is_idle(self._reproduction.failed.child.stacks):
-            is_unsteady = False  # It was seen to be stuck, and each repeat costs a wait.
-        for attempt in range(_ROUNDS_FOR_UNSTEADY if is_unsteady else 1):
+        for attempt in range(_rounds(self._reproduction)):
             control = briefly(self._reproduction.base, self._patience)
             cure = self.change(culprits)
-            if self._try(replace(control, attempt=attempt)) in (Result.WORKS, result):
+            if self._try(_repeat(control, attempt)) in (Result.WORKS, result):
                 return False
-            if self._try(replace(cure, attempt=attempt)) is not result:
+            if self._try(_repeat(cure, attempt)) is not result:
                 return False
         return True
 
@@ -161,6 +163,26 @@ class _Trials:
             self._has_worked = True
             self._patience = max(_LEAST_PATIENCE, math.ceil(_SLOWDOWN * run.child.seconds))
         return compared(run, self._reproduction.failed)
+
+
+def _rounds(reproduction: Reproduction) -> int:
+    failed = reproduction.failed
+    if is_idle(failed.child.stacks):
+        return 1  # It was seen to be stuck, and each repeat costs a wait.
+    if failed.status == "crash" and reproduction.base.model:
+        return _ROUNDS_FOR_MODEL_CRASH
+    return _ROUNDS_FOR_UNSTEADY if failed.status in ("crash", "hang") else 1
+
+
+def _repeat(change: Change, attempt: int) -> Change:
+    """Any variable moves what lies in memory, which can hide a read out of bounds by itself.
+
+    So each repeat has another layout, under which such a cure does not last.
+    """
+    if attempt == 0:
+        return change
+    padding = {_PADDING: "x" * (1000 * attempt**2 + 24)}
+    return replace(change, attempt=attempt, environment={**change.environment, **padding})
 
 
 def compared(run: ProviderRun, failed: ProviderRun) -> Result:

@@ -93,6 +93,10 @@ def test_a_failure_that_does_not_come_again_proves_nothing():
     assert any("not fail every time" in gap.why for gap in diagnose(snapshot).not_checked)
 
 
+def test_a_crash_that_any_shift_of_memory_hides_is_not_put_down_to_a_variable():
+    assert proven(searched(lambda changed: bool({"V037", "ORTDOCTOR_PADDING"} & changed))) == []
+
+
 def test_a_failure_that_stays_costs_one_trial_and_says_so():
     snapshot = searched(lambda unset: False)
     assert len([trial for trial in snapshot.trials if trial.change.environment]) == 1
