@@ -24,6 +24,9 @@ STILL_WRONG = {
     "https://github.com/ultralytics/ultralytics/issues/342",
     "https://github.com/hacksider/Deep-Live-Cam/issues/1336",
     "https://github.com/pykeio/ort/issues/468",
+    "https://github.com/microsoft/onnxruntime-genai/issues/336",
+    "https://github.com/microsoft/onnxruntime-genai/issues/1185",
+    "https://github.com/dme-compunet/YoloSharp/issues/78",
 }
 STATUS = "[ONNXRuntimeError] : 1 : FAIL : "
 NOT_LOADED = (

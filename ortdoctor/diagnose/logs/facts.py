@@ -60,7 +60,7 @@ _SIGNS = {
         "rust": r"panicked at|ort-sys|/\.cargo/|ort::environment|ort::execution|ONNX Runtime dylib",
         "go": r"onnxruntime_go|Error loading ONNX shared library|Error setting ORT API base",
         "dotnet": r"ML\.OnnxRuntime|DllNotFoundException|\[ErrorCode:|entry point named",
-        "java": r"ai\.onnxruntime|java\.lang\.|onnxruntime-java|Java Runtime Environment",
+        "java": r"ai\.onnxruntime(?!_)|java\.lang\.|onnxruntime-java|Java Runtime Environment",
         "web": r"onnxruntime-web|ort-wasm|Can't create a session|no available backend found",
         "node": r"onnxruntime-node|onnxruntime_binding|node_modules|node:internal"
         r"|@huggingface/transformers|@xenova/",

@@ -26,6 +26,11 @@ _SHIPPING_ORT = {
     "java": "use ORT's jar for this platform; on Windows, use a recent JDK and Visual C++ runtime",
     "c++": "put the folder of ORT's library on the library path, or link with an RPATH",
 }
+_NAMES = {
+    "model-unreadable": (r"(?:[\\/]|from )([^\\/]{1,100}?\.onnx) failed", "the model is {}"),
+    "model-invalid": (r"\) Op \((\w{1,60})\)", "the fault is in a node of type {}"),
+    "input-mismatch": (r"(?:In|Out)put Name: ?([\w./-]+)", "the model has no {}"),
+}
 _NUMPY_TYPES = {"float": "float32", "double": "float64"}
 _TENSORRT = "TensorrtExecutionProvider"
 
@@ -38,7 +43,15 @@ def answer_for(cause: str, question: Question) -> Answer:
     if symptom.advice and cause == symptom.causes[0]:
         fixes.append(Fix(symptom.advice if symptom.note else _as_clause(symptom.advice)))
     plain = PLAIN_FIXES.get(cause) or f"see `ortdoctor explain {cause}`"
-    return Answer(answer.key_facts, fixes or [Fix(plain)])
+    return Answer([*_named(cause, question), *answer.key_facts], fixes or [Fix(plain)])
+
+
+def _named(cause: str, question: Question) -> list[str]:
+    """The model, operator or input that ORT's message is about."""
+    pattern, sentence = _NAMES.get(cause, ("", ""))
+    text = " ".join(f"{hit.quote} {hit.rest}" for hit in question.symptom.hits)
+    match = re.search(pattern, text) if pattern else None
+    return [sentence.format(match[1])] if match else []
 
 
 def _as_clause(advice: str) -> str:

@@ -129,6 +129,8 @@ def other_gpu(question: Question) -> Answer:
 def other_build(question: Question) -> Answer:
     """One package of ORT in place of all the others."""
     facts, provider = question.facts, question.symptom.provider
+    if question.symptom.advice and not provider:
+        return Answer()
     if facts.binding in _GPU_PACKAGES:
         return Answer(fixes=[Fix(_GPU_PACKAGES[facts.binding])])
     if not is_python(facts) or (facts.binding is None and "OrtSession" in question.words):
@@ -228,6 +230,8 @@ def no_wheel(question: Question) -> Answer:
         if glibc := [each.least for each in wheels if each.libc == "glibc"]:
             key_facts.append(f"on Linux they need glibc {dotted(min(glibc))} or later, not musl")
     fixes = [Fix("use a 64-bit Python of one of those versions, upgrade pip, or loosen the pin")]
+    if newest := re.search(r"fromversions:[^)]*?([\d.]+)\)", question.words):
+        key_facts.append(f"the newest release that pip offers here is {newest[1]}")
     if pinned and (last := _last_for_older_python(package, wheels)):
         key_facts.append(last)
     if facts.python or facts.system:

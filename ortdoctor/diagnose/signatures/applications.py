@@ -3,6 +3,7 @@
 from ortdoctor.diagnose.signatures.symptom import RUN, check_command, signature
 from ortdoctor.facts.catalog.providers import CUDA
 
+_DIRECTML = "DmlExecutionProvider"
 _QUOTE = r"[\"']?"
 _CPU = rf"{_QUOTE}CPUExecutionProvider{_QUOTE}"
 
@@ -74,4 +75,29 @@ SESSION_HAS_ONLY_CPU = signature(
     check_command(CUDA),
     provider=CUDA,
     vague=True,
+)
+DIRECTML_NOT_OFFERED = signature(
+    r"execution-providers?: invalid choice: '(?:directml|dml)'"
+    r"|DmlExecutionProvider (?:is )?not available",
+    "an application finds no DirectML provider in the ORT that it imported",
+    "provider-not-in-build conflicting-packages",
+    check_command(_DIRECTML),
+    provider=_DIRECTML,
+    vague=True,
+)
+DIRECTML_NOT_STARTED = signature(
+    r"Failed to append DML execution provider|providers\\dml\\dml_provider?_factory\.cc",
+    "DirectML does not start on this graphics adapter",
+    "no-device directml-too-old out-of-memory",
+    check_command(_DIRECTML),
+    "Update the graphics driver, and ship the DirectML.dll that came with ORT beside the program.",
+    provider=_DIRECTML,
+    vague=True,
+)
+CALLER_IS_NEWER = signature(
+    r"unexpected keyword argument '(providers|provider_options|disabled_optimizers)'",
+    "the caller passes {0}, which this ORT is too old to take",
+    "api-version-mismatch",
+    advice="Upgrade ORT, or use an older release of the caller.",
+    only_with=r"InferenceSession",
 )

@@ -50,7 +50,7 @@ DLL_NOT_FOUND_AT_START = signature(
     "Copy {0} into the program's folder.",
 )
 NAME_ABSENT = signature(
-    r"module 'onnxruntime' has no attribute '(\w{1,60})'"
+    r"module 'onnxruntime(?:_genai)?' has no attribute '(\w{1,60})'"
     r"|cannot import name '(\w{1,60})' from 'onnxruntime[\w.]*'",
     "the ORT that was imported has no {0}",
     "files-damaged dependency-mismatch conflicting-packages package-shadowed",
@@ -108,4 +108,27 @@ WINDOWS_NAME_ELSEWHERE = signature(
     "library-missing",
     CHECK_PROGRAM,
     "Upgrade the NuGet package, or link onnxruntime.dll to ORT's library.",
+)
+GENAI_LACKS_PROVIDER = signature(
+    r"Unknown provider type: (?:dml|cuda|rocm|qnn|openvino|webgpu)",
+    "this build of ONNX Runtime GenAI lacks the provider that genai_config.json names",
+    "conflicting-packages provider-not-in-build",
+    "",
+    "Keep one GenAI package, the one for that provider, such as onnxruntime-genai-directml.",
+)
+COPY_FAILS = signature(
+    r"CUDA error executing cuda(?:Memcpy|StreamSynchronize|DeviceSynchronize)",
+    "CUDA reports the fault of an earlier kernel, and the log does not show which",
+    "model-node-fails out-of-memory",
+    RUN,
+    "Try a smaller batch, and set CUDA_LAUNCH_BLOCKING=1, so that the error names its node.",
+    provider=CUDA,
+    vague=True,
+)
+NODE_LACKS_PROVIDER = signature(
+    r"executionProviders\[\d\] is unsupported: '(\w{2,20})'",
+    "onnxruntime-node has no provider called {0}",
+    "provider-not-in-build",
+    "",
+    "Take {0} out of executionProviders. wasm and webgl are in onnxruntime-web only.",
 )

@@ -71,8 +71,8 @@ BUNDLER_TAKES_BINDING = signature(
 CRATE_HAS_NONE = signature(
     r"ort-sys failed to download|does not provide prebuilt binaries for"
     r"|downloaded binaries not available for target|ort-sys could not link to the ONNX Runtime"
-    r"|failed to run custom build command for `ort(?:-sys)? v",
-    "the ort crate cannot get a prebuilt ORT for this target",
+    r"|failed to run custom build command for `(?:ort|ort-sys|onnxruntime-sys) v",
+    "the crate cannot download a prebuilt ORT, or has none for this target",
     "no-build-available",
     "",
     "Point ORT_LIB_LOCATION at your own build, or use the load-dynamic feature and ORT_DYLIB_PATH.",
@@ -102,4 +102,11 @@ TOOLCHAIN_TOO_OLD = signature(
     "",
     "Build with a newer Visual Studio or Linux base image, or take an older ORT.",
     only_with=r"onnxruntime|ort_sys|ort-sys",
+)
+OLD_NPM_NAME = signature(
+    r"node_modules[\\/]onnxruntime[\\/]script[\\/]build",
+    "npm's package onnxruntime is an old name, and does not install",
+    "no-build-available",
+    "",
+    "Install onnxruntime-node in its place.",
 )
