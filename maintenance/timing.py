@@ -96,11 +96,11 @@ def main():
     parser.add_argument("--only", choices=("ratio", "noise"))
     parser.add_argument("--runs", type=int, default=20, help="of the CPU against itself")
     arguments = parser.parse_args()
-    scene = shared_venv(OPENVINO), minilm("model_quantized"), {"sequence_length": LENGTH}
+    scene = shared_venv(OPENVINO), minilm("model_quantized")
     if arguments.only != "noise":
-        compare_ratios(*scene)
+        compare_ratios(*scene, {"sequence_length": LENGTH})
     if arguments.only != "ratio":
-        count_false_warnings(*scene, arguments.runs)
+        count_false_warnings(*scene, {"sequence_length": 32}, arguments.runs)
 
 
 if __name__ == "__main__":

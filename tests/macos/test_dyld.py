@@ -2,9 +2,10 @@
 
 import pytest
 
-from fixtures.macos import link, mac_application, mac_wheel_file
+from fixtures.macos import link, mac_application, mac_root, mac_wheel_file
 from ortdoctor.system.files import Files
 from ortdoctor.system.loader.start import start_process
+from ortdoctor.system.macos.mac import mac_platform
 from tests.support.elf_layouts import link_for
 
 pytestmark = pytest.mark.full
@@ -85,3 +86,10 @@ def test_deps_takes_a_wheel(doctor):
     tree = doctor("deps", wheel, "--format=json").json
     assert tree["file"] == f"{wheel}/onnxruntime/capi/onnxruntime_pybind11_state.so"
     assert (tree["unresolved"], len(tree["binaries"][tree["file"]]["slices"])) == ([], 2)
+
+
+@pytest.mark.parametrize(("shown", "release"), [("14.5", "macOS 14.5"), ("10.16", None)])
+def test_the_release_that_is_shown_to_old_programs_is_not_believed(tmp_path, shown, release):
+    link(mac_root(tmp_path, shown) / "lib.dylib")
+    files = Files(str(tmp_path))
+    assert mac_platform(files, files.binary("/lib.dylib")).release == release

@@ -19,7 +19,7 @@ def against_vendors(snapshot: Snapshot, answers: Mapping[str, str]) -> Iterator[
     platform = snapshot.target.platform
     if platform.system != "macos":
         yield from _nvidia(snapshot, answers)
-    if "mac release" in answers:
+    if "mac release" in answers and platform.release:
         ours = (platform.release or "").removeprefix("macOS ")
         yield _compared("the release of macOS", ours, answers["mac release"].strip(), "sw_vers")
     if "mac silicon" in answers:

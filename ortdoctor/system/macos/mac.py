@@ -17,6 +17,8 @@ _ROSETTA = "/Library/Apple/usr/libexec/oah"  # which can be installed only on Ap
 
 def mac_platform(files: Files, binary: Binary) -> Platform:
     version = _plist_text(files, _VERSION_FILE, "ProductVersion")
+    if version == "10.16":  # what every later macOS shows to a program built for an old one
+        version = None
     machine = process_machine(files, binary)
     code = binary.slice_for(machine)
     return Platform(

@@ -74,9 +74,12 @@ def macos_too_old(snapshot: Snapshot) -> Iterator[Finding]:
     running = (platform.release or "").removeprefix("macOS ")
     if _is_older(running, newest) and not ort_loaded(snapshot):
         run = run_for(snapshot, None)
+        is_seen = said(run, f"{NEWER_THAN_SYSTEM.pattern}|Symbol not found")
         yield MACOS_TOO_OLD.finding(
             f"{needs}, and this Mac has {running}",
-            confidence=seen_if(said(run, NEWER_THAN_SYSTEM.pattern)),
+            # A newer build often loads all the same, so it must not pass for another fault's cause.
+            severity="error" if is_seen or run is None else "warning",
+            confidence=seen_if(is_seen),
             about=about,
             evidence=quoted(run, NEWER_THAN_SYSTEM.pattern),
             fixes=[Fix("update macOS, or use an older release of ORT")],
