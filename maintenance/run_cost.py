@@ -39,6 +39,7 @@ _LOOP = """
 session = onnxruntime.InferenceSession(sys.argv[1], options)
 binding = session.io_binding()
 binding.bind_cpu_input("w", x)
+for _ in range(110): {body}
 os.getppid()
 for _ in range({count}): {body}
 os.getppid()
@@ -46,7 +47,7 @@ os.getppid()
 
 
 def instructions(folder: Path) -> dict[str, tuple[int, int]]:
-    """For each loop, just after a new session: alone, and under `run`."""
+    """For each loop, once the watcher has stopped copying feeds: alone, and under `run`."""
     model, script = folder / "loops.onnx", folder / "loops.py"
     model.write_bytes(canaries()[0].model)
     loops = (_LOOP.format(count=INFERENCES, body=body) for body in LOOPS.values())

@@ -29,9 +29,16 @@ def suspect_model(
     suspects = (*_sessions_that_ended_it(program, process, kept), *_raised(program, process, kept))
     for session, feed in suspects:
         has_file = session.model is not None and os.path.isfile(session.model)
-        if path := session.model if has_file else kept.model(session):
+        if path := session.model if has_file else _whole_copy(kept.model(session)):
             return ModelSettings(path, feed, session=program.sessions.index(session))
     return None
+
+
+def _whole_copy(path: str | None) -> str | None:
+    """A copy lacks the external data that the program's model had, and would seem broken."""
+    from ortdoctor.collect.model.reading import external_data
+
+    return path if path and not list(external_data(path)) else None
 
 
 def _sessions_that_ended_it(

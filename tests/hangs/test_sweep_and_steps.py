@@ -13,7 +13,7 @@ from ortdoctor.collect.provider_events import unless_starved
 from ortdoctor.diagnose.registry import all_searches
 from ortdoctor.diagnose.rounds import next_round
 from ortdoctor.diagnose.verdict import diagnose
-from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun, Node
+from ortdoctor.facts.snapshot.model import Feed, ModelFacts, ModelRun, Node, NodeInput
 from ortdoctor.facts.snapshot.process import ChildRun, Crash, ProcessStacks, ThreadStack
 from ortdoctor.facts.snapshot.root import Snapshot, Trial
 from ortdoctor.facts.snapshot.runs import ProviderRun, Raised
@@ -160,7 +160,7 @@ def test_a_stray_read_is_said_to_be_one(diagnosed):
 
 @pytest.mark.wheels
 def test_a_bug_of_one_release_gets_its_node_and_the_setting_that_avoids_it(diagnosed):
-    finding = diagnosed("run-try-node-fails").findings[0]
+    finding = diagnosed("run-try-node-fails").finding("model-node-fails")
     assert "node 'norm'" in finding["summary"]
     assert "a bug of ORT 1.20.0" in finding["evidence"][-1]
     assert finding["fixes"][0]["change"]["options"] == {"session.disable_prepacking": "1"}
@@ -170,3 +170,46 @@ def test_a_bug_of_one_release_gets_its_node_and_the_setting_that_avoids_it(diagn
 def test_a_real_slow_model_raises_no_error(doctor, tmp_path):
     outcome = doctor(slow_case(tmp_path, looping_model(10**7)), "--format=json")
     assert (outcome.exit_code, outcome.codes) == (3, ["model-still-running"])
+
+
+@pytest.mark.parametrize(
+    ("takes", "advice"),
+    [
+        (lambda n: n <= 500, "at most 500"),
+        (lambda n: n in (1, 384), "384"),
+        (lambda n: n % 64 == 0, "384"),
+        (lambda n: n == 640, "640"),
+    ],
+)
+def test_a_size_is_called_a_limit_only_if_smaller_ones_work_too(takes, advice):
+    operands = (NodeInput("x", 1, (600,), from_inputs=("x",)), NodeInput("table", 1, (384,)))
+
+    def answer(change):
+        edit = change.model
+        is_cleared = edit.cut and edit.cut.end < 9
+        passes = is_cleared or takes((edit.sizes or {}).get("n", 600))
+        return ModelRun(works() if passes else ERROR, last_node=Node("Add"), watched=operands)
+
+    given = {"inputs_file": "x.npz", "feeds": (Feed("x", 1, (600,), ("n",)),)}
+    facts = ModelFacts("m", 1, "", "onnx", node_count=9, dimensions={"n": 600}, **given)
+    snapshot = Snapshot(TARGET, runs=(works(),), model=replace(facts, runs=(ModelRun(ERROR),)))
+    (finding,) = searched(snapshot, answer).findings
+    assert finding.fixes[0].summary.endswith(f"n is {advice}")
+
+
+@pytest.mark.parametrize(("cuts_work", "confidence"), [(True, "observed"), (False, "suspected")])
+def test_a_provider_that_refuses_cuts_in_its_own_way_is_not_bisected(cuts_work, confidence):
+    provider = "OpenVINOExecutionProvider"
+    refusal = replace(ERROR, provider=provider, stage="session")
+    other = replace(refusal, raised=Raised("session", "E", "the graph is not acyclic"))
+
+    def answer(change):
+        if change.model.cut is None:
+            return ModelRun(refusal, named_nodes=(2160,))
+        passes = cuts_work and change.model.cut.end <= 2160
+        return ModelRun(works() if passes else other, last_node=Node("Transpose", "named"))
+
+    report = model(refusal, answer, named_nodes=(2160,))
+    (finding,) = (each for each in report.findings if each.subject == "model")
+    assert ("'named'" in finding.summary, finding.confidence) == (True, confidence)
+    assert sum(bool(each.change.model.cut) for each in report.snapshot.trials) == 2

@@ -74,7 +74,7 @@ def test_caught_errors_are_recorded_with_their_feeds_and_counted(snapshot_of):
     assert errors(snapshot, "declared")[0] == (declared,)
     sessions = [(each["ran"], each["model_size"]) for each in snapshot["program"]["sessions"]]
     assert sessions == [(True, 103), (False, None), (False, 6)]
-    assert snapshot["model"] is None
+    assert (snapshot["model"]["path"], snapshot["model"]["session"]) == ("(given as bytes)", 2)
 
 
 def test_errors_that_differ_only_in_numbers_do_not_crowd_out_a_later_one(snapshot_of):

@@ -39,7 +39,8 @@ def test_a_crash_is_replayed_from_bytes_on_its_feed_whose_values_are_not_stored(
     outcome = diagnosed("run-bytes-stray-read")
     assert "node 'rotate'" in outcome.findings[0]["summary"]
     assert str(PRIVATE_NUMBER) not in outcome.stdout
-    assert "/ortdoctor-" not in json.dumps(outcome.json["snapshot"]["model"])
+    model = outcome.json["snapshot"]["model"]
+    assert (model["path"], model["inputs_file"]) == ("(given as bytes)", "the program's own feed")
 
 
 @pytest.mark.full

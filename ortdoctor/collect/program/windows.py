@@ -16,6 +16,7 @@ from dataclasses import replace
 
 from ortdoctor.collect.program.observed import Observed, SeenProcess
 from ortdoctor.collect.program.windows_calls import WindowsCalls
+from ortdoctor.facts.snapshot.process import ProcessStacks, ThreadStack
 from ortdoctor.facts.snapshot.program import Coverage
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.deadline import Deadline
@@ -43,7 +44,7 @@ def run_program(
     """The debug API reports every DLL, whatever is `required`. Windows has no `limits`."""
     program = _find(command[0], environment)
     debugger = Debugger(with_environments=True, observe=WindowsCalls) if debug else None
-    with job_object(disposable=False) as job, _keys_left_to_the_program():
+    with job_object(disposable=False) as job, _keys_left_to_the_program() as presses:
         words = _command_line(program, command[1:])
         child = Child(
             words,
@@ -57,9 +58,10 @@ def run_program(
         )
         try:
             code = None
-            while code is None and not deadline.passed:
+            while code is None and not deadline.passed and len(presses) < 2:
                 code = child.poll(_POLL_SECONDS)
             processes = list(_processes(child.debugger))
+            stacks = tuple(_main_stacks(child.debugger)) if code is None else ()
             if code is None:
                 api.terminate_job(job, _ENDED_BY_US)
         finally:
@@ -75,7 +77,16 @@ def run_program(
         gaps = (Gap("the program's DLLs, stack and children", "the debug API was not used"),)
     # Shells show an exit code as a signed number, and sys.exit takes no other.
     signed = ctypes.c_int32(_ENDED_BY_US if code is None else code).value
-    return Observed(signed, tuple(processes), code is None, gaps, coverage)
+    is_late, interrupted = code is None and len(presses) < 2, "SIGINT" if presses else None
+    return Observed(signed, tuple(processes), is_late, gaps, coverage, stacks, interrupted)
+
+
+def _main_stacks(debugger: Debugger) -> Iterator[ProcessStacks]:
+    """It leaves those threads suspended, so it is only for a program that is about to be ended."""
+    for pid, process in list(debugger.processes.items()):
+        if frames := process.main_stack():
+            executable = next(iter(process.modules.loaded()), None)
+            yield ProcessStacks(pid, executable, (ThreadStack(0, frames=frames),))
 
 
 def _find(name: str, environment: Mapping[str, str]) -> str:
@@ -124,13 +135,16 @@ def _seen(pid: int, process: Debuggee, passed_on: bool) -> SeenProcess:
 
 
 @contextmanager
-def _keys_left_to_the_program() -> Iterator[None]:
-    """The console sends Ctrl+C and Ctrl+Break to the program as well as to us."""
+def _keys_left_to_the_program() -> Iterator[list[int]]:
+    """The console sends Ctrl+C and Ctrl+Break to the program too. The list grows with each."""
+    presses: list[int] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGBREAK) if on_main_thread else ()
-    earlier = {number: signal.signal(number, lambda *_: None) for number in numbers}
+    earlier = {
+        number: signal.signal(number, lambda key, _: presses.append(key)) for number in numbers
+    }
     try:
-        yield
+        yield presses
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)

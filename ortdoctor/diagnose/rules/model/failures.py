@@ -27,6 +27,7 @@ from ortdoctor.diagnose.rules.model.phrases import (
     value_text,
 )
 from ortdoctor.diagnose.rules.model.search import DISABLED, LEVEL, Blame, blames, is_malformed
+from ortdoctor.diagnose.rules.model.sizes import size_evidence, size_fix
 from ortdoctor.diagnose.rules.model.slowness import slow_finding
 from ortdoctor.diagnose.rules.model.trials import program_got_over_it, same_failure
 from ortdoctor.diagnose.rules.symptoms.default_settings import DEFAULT_SETTING_FAILS
@@ -236,6 +237,8 @@ def _node(model: ModelFacts, blame: Blame) -> Finding:
         evidence += complaint(outcome)
         outcome = plain
 
+    if culprit.is_only_named:
+        evidence.append("the error names this node or one of its values; no trial could confirm it")
     if blame.alone and (blame.alone.fault_address or 0) > _NULL_POINTERS:
         evidence.append("it reads or writes out of bounds, which may not crash in every run")
     if outcome.status == "hang" and blame.steps:
@@ -254,25 +257,16 @@ def _node(model: ModelFacts, blame: Blame) -> Finding:
         fixes = [Fix("give the loop a count, or see why its condition stays true"), *fixes]
     summary = f"the model fails at {node_text(culprit.node)}: {failure_text(outcome)}"
     if size := blame.size:
-        takes = f"at most {size.works}" if size.is_most else str(size.works)
         summary = f"{node_text(culprit.node)} cannot take inputs with {size.dimension}={size.given}"
-        evidence.insert(
-            0,
-            f"the model runs with {size.dimension}={size.works}"
-            + (
-                f", and not with {size.works + 1}"
-                if size.is_most and size.works + 1 < size.given
-                else ""
-            ),
-        )
-        fixes = [Fix(f"cut or pad the inputs so that {size.dimension} is {takes}", tried="worked")]
+        evidence, fixes = [size_evidence(size), *evidence], [size_fix(size)]
     elif blame.takes_other_values:
         evidence.append("the model runs on other values in the same shapes")
         fixes = fixes or [Fix("check the values that are fed to the model")]
+    is_doubtful = is_suspected or blame.is_flaky or blame.steps or culprit.is_only_named
     is_invalid = plain.stage == "session" and re.search(_INVALID, plain.said)
     return (MODEL_INVALID if is_invalid else MODEL_NODE_FAILS).finding(
         summary,
-        confidence="suspected" if is_suspected or blame.is_flaky or blame.steps else "observed",
+        confidence="suspected" if is_doubtful else "observed",
         evidence=evidence,
         fixes=fixes,
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.signatures.models import ESCAPES
 from ortdoctor.facts.report import Finding, Fix
-from ortdoctor.facts.snapshot.model import ExternalFile, ModelFacts
+from ortdoctor.facts.snapshot.model import GIVEN_AS_BYTES, ExternalFile, ModelFacts
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name, folder_of
 
@@ -36,7 +36,7 @@ _AGAIN = "download or copy it again"
 
 def unreadable(model: ModelFacts) -> Iterator[tuple[str, str]]:
     """What is wrong with the files, and the remedy."""
-    name = base_name(model.path)
+    name = "what was given as bytes" if model.path == GIVEN_AS_BYTES else base_name(model.path)
     if model.format == "empty":
         yield f"{name} is empty", _AGAIN
     elif model.format == "lfs-pointer":

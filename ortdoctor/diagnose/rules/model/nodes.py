@@ -29,6 +29,7 @@ class Culprit:
     inputs: tuple[NodeInput, ...]
     opened: tuple[Opening, ...] = ()
     within: tuple[Node, ...] = ()  # the nodes that were opened, outermost first
+    is_only_named: bool = False  # by the error; no part of the graph could be seen to pass
 
     @property
     def has_contents(self) -> bool:
@@ -103,17 +104,21 @@ class NodeSearch:
         return with_model(self.change, opened=opened, cut=cut)
 
     def _named_culprit(self) -> Culprit | None:
-        """A provider that compiles parts of the graph may word its refusal anew for each cut.
+        """A provider that compiles parts of the graph may refuse a cut for a reason of its own.
 
-        So for a node that the error itself names, any refusal at the same stage will do.
+        So at a node that the error itself names, any refusal will do. If the cut before that node
+        is refused in a new way too, no bisection can be trusted, and the name is all that there is.
         """
         ours = self.failure.outcome
         for index in self.failure.named_nodes if ours.provider != CPU else ():
             run = self._run((), Cut(index + 1))
-            if run.outcome.raised and run.outcome.stage == ours.stage and run.last_node:
-                before = self._run((), Cut(index, watch=True))
-                if self._is_clear(before) or self._is_clear(self._run((), Cut(index))):
-                    return Culprit(run.last_node, index, before.watched)
+            if not (run.outcome.raised and run.outcome.stage == ours.stage and run.last_node):
+                continue
+            before = self._run((), Cut(index, watch=True))
+            if self._is_clear(before):
+                return Culprit(run.last_node, index, before.watched)
+            if before.outcome.stage == "session" and not same_failure(before.outcome, ours):
+                return Culprit(run.last_node, index, (), is_only_named=True)
         return None
 
     def _first_failing(

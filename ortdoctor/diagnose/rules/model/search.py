@@ -177,9 +177,9 @@ def _blame_inputs(model: ModelFacts, trials: ModelTrials, blame: Blame) -> None:
     outcome = blame.run.outcome
     if not (model.inputs_file and blame.culprit and outcome.raised and outcome.stage == "run"):
         return
-    if sources := {name for value in blame.culprit.inputs for name in value.from_inputs}:
+    if any(value.from_inputs for value in blame.culprit.inputs):
         blame.takes_other_values = values_are_at_fault(trials)
-        blame.size = None if blame.takes_other_values else size_limit(model, trials, sources)
+        blame.size = None if blame.takes_other_values else size_limit(model, trials, blame.culprit)
 
 
 def _blame_graph(snapshot: Snapshot, model: ModelFacts, trials: ModelTrials, blame: Blame) -> None:

@@ -16,6 +16,7 @@ from ortdoctor.diagnose.rules.symptoms.surroundings import IMPORT_CAUSES_FAILURE
 from ortdoctor.diagnose.search import Experiment, Untried, smallest_set
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.failure import Failure
+from ortdoctor.facts.queries import is_same_code
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix, Tried
 from ortdoctor.facts.snapshot.change import Change
@@ -54,7 +55,7 @@ def import_replays(snapshot: Snapshot) -> Iterator[ImportReplay]:
         if failure.pid is None or failure.ending not in _REPEATABLE or provider in seen:
             continue
         process = snapshot.program.process(failure.pid)
-        if plain is None or plain.status != "works" or not process.imports:
+        if plain is None or plain.status != "works" or not process.sessions_watched:
             continue
         seen.add(provider)
         replay = ImportReplay(failure, provider, _candidates(process, failure))
@@ -137,7 +138,11 @@ def _is_alike(run: ProviderRun | None, failure: Failure) -> bool:
         return False
     if failure.ending == "error":
         return run.raised is not None and gist(run.raised.message) in gist(failure.text)
-    return not (failure.crash and run.child.crash) or run.child.crash.signal == failure.crash.signal
+    ours, theirs = run.child.crash, failure.crash
+    if ours is None or theirs is None:
+        return True
+    modules = {base_name(each.module) for each in (ours, theirs) if each.module}
+    return ours.signal == theirs.signal and len(modules) <= 1 and is_same_code(ours, theirs)
 
 
 def _name(culprit: NativeImport) -> str:
