@@ -5,9 +5,7 @@ import os
 
 import pytest
 
-from fixtures.environments import shared_venv
-from fixtures.models import ONE_BLAS_THREAD, parse, save
-from fixtures.recipes.caught_errors import skip_layer_norm
+from fixtures.models import ONE_BLAS_THREAD, ort_venv, parse, save
 from fixtures.recipes.programs import program
 from fixtures.recipes.replays import POSITIONS, PRIVATE_NUMBER
 from tests.support.running import diagnose_case
@@ -87,19 +85,19 @@ def test_a_secret_variable_is_named_without_its_value(diagnosed, doctor, tmp_pat
 
 @pytest.mark.full
 def test_a_setting_is_tried_on_the_program_itself_where_no_probe_can_load_its_model(tmp_path):
+    (tmp_path / "tmp").mkdir()
     body = f"""
         import shutil
-        model = onnxruntime.InferenceSession(shutil.copy({str(skip_layer_norm(tmp_path))!r}, "m"))
-        os.remove("m")
-        print("said once")
-        model.run(None, dict.fromkeys("xs", numpy.ones((1, 2, 4), numpy.float16)))
+        path = shutil.copy({str(save(tmp_path, "cse_string_attribute"))!r}, "m")
+        try:
+            onnxruntime.InferenceSession(path)
+        finally:
+            os.remove(path)
     """
-    outcome = watched(tmp_path, body, "--rerun", venv=shared_venv("onnxruntime==1.20.0"))
+    outcome = watched(tmp_path, body, "--rerun", venv=ort_venv("1.25.1"), TMPDIR=tmp_path / "tmp")
     (finding,) = outcome.findings
-    assert (finding["code"], finding["about"]) == (
-        "default-setting-fails",
-        ["session.disable_prepacking"],
-    )
+    assert finding["code"] == "default-setting-fails"
+    assert finding["about"] == ["graph_optimization_level"]
     assert outcome.stderr.count("Traceback") == 1
 
 

@@ -33,3 +33,10 @@ def test_a_script_is_refused_in_plain_words_and_in_utf_8(doctor, tmp_path):
     outcome = doctor(wine_case(["--", "Zoë 模型.py"], subcommand="run", cwd=tmp_path))
     assert outcome.exit_code == 126
     assert "Zoë 模型.py: not a program that this Windows can start" in outcome.stderr
+
+
+def test_a_program_that_outlasts_the_deadline_has_its_stack_taken(doctor):
+    sleeper = [doctor_python(), "-c", "import time; time.sleep(600)"]
+    outcome = doctor(wine_case(["--deadline", "9", "--", *sleeper], subcommand="run"))
+    assert "still running at the deadline" in outcome.stderr
+    assert "when stopped, it is in " in outcome.stderr
