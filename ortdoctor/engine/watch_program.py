@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.collect import host, variables
-from ortdoctor.collect.native import TRY_RUN
+from ortdoctor.collect.native import FINDS_THIS_ORT, TRY_RUN
 from ortdoctor.collect.program.describe import program_facts, watcher_gaps
 from ortdoctor.collect.program.error_output import error_output
 from ortdoctor.collect.program.kept import Kept
@@ -121,7 +121,9 @@ def _watch(
         snapshot = _unprobed(settings, program, str(error))
     except Exception as error:
         snapshot = _unprobed(settings, program, own_failure(error))
-    unadvised = (replace(g, why=g.why.removesuffix(f"; {TRY_RUN}")) for g in snapshot.gaps)
+    is_found = any(process.uses_ort for process in program.processes)
+    still_open = (g for g in snapshot.gaps if not (is_found and g.what.endswith(FINDS_THIS_ORT)))
+    unadvised = (replace(g, why=g.why.removesuffix(f"; {TRY_RUN}")) for g in still_open)
     gaps = (*unadvised, *observed.gaps, *watcher_gaps(program, observed, notes))
     program = snapshot.program or program
     snapshot = fit_to_store(replace(snapshot, program=program, gaps=gaps))

@@ -104,11 +104,17 @@ def test_no_ort_at_all_is_an_error_only_if_the_program_fails(watch, otherwise, s
     assert (finding["code"], finding["severity"]) == ("ort-not-installed", severity)
 
 
-def test_attempts_before_one_that_succeeds_are_no_fault(watch, tmp_path):
+def test_an_attempt_long_after_the_start_is_seen(watch, tmp_path):
+    outcome = watch(opens_ort(), put(macos_ort(), tmp_path / NAME), "late")
+    assert outcome.codes == ["wrong-architecture"], str(outcome)
+
+
+@pytest.mark.parametrize("exit_code", [0, 7])
+def test_attempts_before_one_that_succeeds_are_no_fault(watch, tmp_path, exit_code):
     library = put(ort_library(), tmp_path / "lib" / NAME)
-    script = f'[ -e {NAME} ]; "$0" ./{NAME} || "$0" "$1"'
+    script = f'[ -e {NAME} ]; "$0" ./{NAME} || "$0" "$1"; exit {exit_code}'
     outcome = watch("sh", "-c", script, opens_ort(), library)
-    assert (outcome.exit_code, outcome.codes) == (0, []), str(outcome)
+    assert (outcome.exit_code, outcome.codes) == (exit_code, []), str(outcome)
 
 
 @pytest.mark.full

@@ -127,6 +127,12 @@ def holds_ort(files: Files, path: str) -> bool:
         return any(content.find(text) >= 0 for text in _INSIDE_ORT)
 
 
+def names_ort(files: Files, path: str) -> bool:
+    """Whether it would have to open ORT's library, to call the function that it names."""
+    with _content(files, path) as content:
+        return content.find(ENTRY_POINT.encode()) >= 0 and not holds_ort(files, path)
+
+
 def loads_plugins(files: Files, path: str) -> bool:
     """Whether it names the function that opens a library."""
     with _content(files, path) as content:

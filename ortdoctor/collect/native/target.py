@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import islice
 
 from ortdoctor.collect import host, plugins, variables
-from ortdoctor.collect.native import TRY_RUN, machine
+from ortdoctor.collect.native import FINDS_THIS_ORT, TRY_RUN, machine
 from ortdoctor.collect.native.contents import has_ort_name
 from ortdoctor.collect.native.describe import folders_of, native_facts, predicted_sharing
 from ortdoctor.collect.native.launchers import launchers_near
@@ -215,7 +215,7 @@ class NativeTarget:
             yield Gap(f"the program that loads {os.path.basename(self._facts.path)}", why)
         if begun.route == "beside" and begun.user:
             why = f"the loader would not find it by name, so {user} must open it by its path"
-            yield Gap(f"that {user} finds this ORT", f"{why}; {TRY_RUN}")
+            yield Gap(f"that {user} {FINDS_THIS_ORT}", f"{why}; {TRY_RUN}")
         if begun.route == "static":
             why = f"it is linked into {user} statically, which no probe can load; {TRY_RUN}"
             yield Gap("ORT itself", why, required=True)
@@ -236,7 +236,10 @@ class NativeTarget:
 
 
 def _doubt(shared: SharedProcess | None) -> Iterator[Gap]:
-    if shared and any(user.is_assumed for user in shared.api_sharers):
+    if shared is None:
+        return
+    may_be_refused = any(user.is_addon and user.missing_versions for user in shared.users)
+    if may_be_refused or any(user.is_assumed for user in shared.api_sharers):
         why = f"only the running program shows that; {TRY_RUN}"
         yield Gap("that its copies of ORT never meet in one process", why, required=True)
 

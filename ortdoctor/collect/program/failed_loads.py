@@ -22,15 +22,18 @@ _SYSTEM_FOLDER = re.compile(r"(/(usr|lib|lib64|s?bin|proc|sys|dev)|[a-z]:\\windo
 
 def failed_loads(observed: Observed) -> tuple[FailedLoad, ...]:
     failed = [each for each in observed.processes if _tried_in_vain(each)]
-    has_failed = bool(observed.exit_code)
-    if any(each.loads_ort and each not in failed for each in observed.processes):
-        # A launcher may try one place, and then start the program with another.
-        failed = [each for each in failed if has_failed and each.exit_code != 0]
+    users = {x.executable for x in observed.processes if x.loads_ort and x not in failed}
     loads = []
     for process in failed:
-        attempts = tuple(process.open_attempts.values())
-        # A script that only looks for the file may be about to download it.
-        if any(each.by_loader for each in attempts) or (has_failed and process.exit_code != 0):
+        by_loader = any(each.by_loader for each in process.open_attempts.values())
+        has_failed = bool(observed.exit_code) and process.exit_code != 0
+        if users:
+            # A launcher may try one place, and then start the program with another.
+            matters = by_loader and has_failed and process.executable not in users
+        else:
+            # A script that only looks for the file may be about to download it.
+            matters = by_loader or has_failed
+        if matters:
             loads.append(process)
     return tuple(map(_describe, loads[:_MOST_PROCESSES]))
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ortdoctor.collect.program.late_loaders import LateLoaders
 from ortdoctor.collect.program.observed import SeenProcess
 from ortdoctor.collect.program.open_attempts import OpenAttempts
 from ortdoctor.collect.program.routine import Routine
@@ -37,6 +38,7 @@ class ProgramFollower(Follower):
         self.sampler = Sampler(pid)
         self.stepping = Stepping(required)
         self.attempts = OpenAttempts(self.sampler.sample)
+        self.late_loaders = LateLoaders()
         self.relay = Relay(pid)
         self.stacks = Stacks(pid, self.sampler)
         self.calls = _call_tracer(self.sampler) if debug else None
@@ -104,15 +106,21 @@ class ProgramFollower(Follower):
     def _look(self, thread: int, new_program: bool = False) -> None:
         if process := self.sampler.sample(thread, new_program):
             self.stepping.paused(thread, process)
+            self.late_loaders.paused(thread, process)
 
     def steps(self, thread: int) -> bool:
         if thread in self._unread or (self.calls and self.calls.has_ort(thread)):
             return False  # the loader's hook tells of its libraries
+        return self._needs_looks(thread) or self.late_loaders.covers(thread)
+
+    def _needs_looks(self, thread: int) -> bool:
         return self.stepping.covers(thread) or self.attempts.follows(thread)
 
     def stepped(self, thread: int) -> None:
         self.attempts.stepped(thread)
-        if self.stepping.count_stop(thread):
+        if not self._needs_looks(thread):
+            self.late_loaders.count_stop()
+        elif self.stepping.count_stop(thread):
             self._look(thread)
 
     def finished(self, thread: int, exit_code: int) -> None:
@@ -128,6 +136,7 @@ class ProgramFollower(Follower):
         if self.calls and (calls := self.calls.ended(thread, exit_code != 0)) and process:
             process.calls = calls
         self._unread.discard(thread)
+        self.late_loaders.ended(thread)
         if process:
             self.routine.ended(process)
         if self.calls and thread == self.pid:

@@ -29,6 +29,11 @@ class OrtUser:
     api_variable: str | None = None
     is_assumed: bool = False  # it lies in the application's folder, and was not seen to be loaded
 
+    @property
+    def is_addon(self) -> bool:
+        """One of Node's, which a project can install and never load."""
+        return self.is_assumed and self.path.endswith(".node")
+
 
 @record
 class SharedProcess:

@@ -40,13 +40,13 @@ SEVERAL_ORTS = Code(
     and "overrides" in package.json settles it. A library of your own stays apart if it is built
     with -fvisibility=hidden, or else it can run in another process.
 
-    It is a warning where nothing was seen to crash.
+    It is a warning until a crash, or an object in the wrong ORT, is seen.
     """,
     at_fault="image",
 )
 
 
-@rule()
+@rule(supersedes=("object-of-another-ort",))
 def several_orts(snapshot: Snapshot) -> Iterator[Finding]:
     for process in shared_processes(snapshot):
         crash = _crash(snapshot, process)
@@ -74,6 +74,8 @@ def _clash(
     if len({each.version for each in copies} - {None}) < len(copies):
         summary = f"{len(copies)} copies of ORT"
     summary += " are in one process" if process.pid else " clash if they are loaded together"
+    misuses = snapshot.program.misuses if snapshot.program else ()
+    is_mixed = any((each.pid, each.kind) == (process.pid, "other-copy") for each in misuses)
     if crash:
         summary += f", which dies with {crash.title}"
     return SEVERAL_ORTS.finding(
@@ -83,7 +85,7 @@ def _clash(
         explains=_failures(snapshot, process) if crash else (),
         evidence=[*(bringer_text(snapshot, process, copy) for copy in copies), how],
         fixes=[_one_version(copies)],
-        severity="error" if crash else "warning",
+        severity="error" if crash or is_mixed else "warning",
         subject="program",
     )
 
@@ -123,7 +125,7 @@ def _misfit(snapshot: Snapshot, process: SharedProcess, user: OrtUser) -> Iterat
         subject="program",
     )
     if process.pid is None:
-        yield finding
+        yield replace(finding, severity="warning") if user.is_addon else finding
     elif user.missing_versions or _crash(snapshot, process):
         yield replace(finding, explains=_failures(snapshot, process))
     elif snapshot.program and fails_by_itself(snapshot.program):
