@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import ctypes
 import ntpath
+import os
 import struct
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ctypes import c_uint64, c_void_p, c_wchar_p
 from ctypes.wintypes import BOOL, DWORD, HANDLE
 from dataclasses import replace
 from typing import Any
 
 from ortdoctor.facts.snapshot.process import Frame
-from ortdoctor.system.windows.process.api import bind
+from ortdoctor.system.windows.process.api import bind, read_number
 from ortdoctor.system.windows.process.context import X86, Context, context_of
 from ortdoctor.system.windows.process.modules import Modules, is_of_windows
 
@@ -27,6 +28,7 @@ _MOST_NAMED = 8
 # Deferred loads, lines, no prompts, and no symbol files but those beside a module: no network.
 _OPTIONS = 0x2 | 0x4 | 0x10 | 0x80 | 0x200 | 0x1000 | 0x80000
 _FLAT_ADDRESS = 3
+_SYMBOL_COUNT_AT = 16  # in a PE header
 _SYMBOL_INFO_SIZE, _NAME_LIMIT_AT, _NAME_AT, _LONGEST_NAME = 88, 80, 84, 500
 _lock = threading.Lock()  # dbghelp is single-threaded
 
@@ -86,7 +88,8 @@ def _symbols(modules: Modules) -> Iterator[None]:
                 add_module(process, None, module.path, None, module.base, module.size, None, 0)
             yield
         finally:
-            _dbghelp("SymCleanup", BOOL, HANDLE)(process)
+            with suppress(OSError):  # a fault in dbghelp must not cost the stack that it gave
+                _dbghelp("SymCleanup", BOOL, HANDLE)(process)
 
 
 def _return_addresses(modules: Modules, thread: int, context: Context) -> Iterator[int]:
@@ -107,7 +110,7 @@ def _return_addresses(modules: Modules, thread: int, context: Context) -> Iterat
 def _frame(modules: Modules, address: int, *, is_return: bool, named: bool) -> Frame:
     """It is named only from debug information. The nearest export would mislead."""
     frame = modules.frame_at(address)
-    if not (named and frame.module) or is_of_windows(frame.module):
+    if not (named and _has_debug_information(modules, address)):
         return frame
     inside, line = address - is_return, _Line(size=ctypes.sizeof(_Line))
     find_line = _dbghelp("SymGetLineFromAddr64", BOOL, HANDLE, c_uint64, c_void_p, c_void_p)
@@ -115,6 +118,16 @@ def _frame(modules: Modules, address: int, *, is_return: bool, named: bool) -> F
         return frame
     file = ntpath.basename((line.file or b"?").decode(errors="replace"))
     return replace(frame, symbol=_function(modules, inside), source=f"{file}:{line.number}")
+
+
+def _has_debug_information(modules: Modules, address: int) -> bool:
+    """A PDB beside it, or mingw's own symbols. Wine's dbghelp faults if asked about any other."""
+    module = modules.module_at(address)
+    if module is None or is_of_windows(module.path):
+        return False
+    header = module.base + read_number(modules.process, module.base + 0x3C, 4)
+    has_symbols = read_number(modules.process, header + _SYMBOL_COUNT_AT, 4) > 0
+    return has_symbols or os.path.isfile(ntpath.splitext(module.path)[0] + ".pdb")
 
 
 def _function(modules: Modules, address: int) -> str | None:
