@@ -26,7 +26,7 @@ from ortdoctor.system.windows.process.debugger import Debuggee
 from ortdoctor.system.windows.process.exports import exports_starting
 from ortdoctor.system.windows.process.hooks import ALWAYS, Hook, Hooks, Stop
 from ortdoctor.system.windows.process.modules import Module, is_of_windows
-from ortdoctor.system.windows.process.stack import caller_at, stack_of
+from ortdoctor.system.windows.process.stack import stack_of, with_names
 
 if sys.platform != "win32":
     raise ImportError("for Windows only")
@@ -119,6 +119,8 @@ class WindowsCalls:
         """dbghelp cannot walk past our code, so the call's own stack is put in its place."""
         frames = list(crash.frames)
         with self._guarded():
+            if is_fatal:
+                frames = list(with_names(self._modules, frames, is_of_caller=False))
             ours = (n for n, x in enumerate(frames) if not x.module and self._is_ours(x))
             # The walk may also give up at our code, with ORT's function as its last frame.
             ends_in_ort = bool(frames) and frames[-1].module in self._watch.evidence.versions
@@ -239,9 +241,10 @@ class WindowsCalls:
     def _stack(self, thread: int, opened: _OpenCall) -> Sequence[Frame]:
         if opened.stack is None:
             caller, handle = opened.stop.caller, self._handle(thread)
-            if handle and not opened.has_returned:
-                opened.stack = stack_of(self._modules, handle, caller)
-            opened.stack = opened.stack or (caller_at(self._modules, caller["pc"]),)
+            is_live = handle and not opened.has_returned
+            frames = stack_of(self._modules, handle, caller) if is_live else ()
+            frames = frames or (self._modules.frame_at(caller["pc"]),)
+            opened.stack = with_names(self._modules, frames, is_of_caller=True)
         return opened.stack
 
     def _redirect_base(self, base: int) -> None:

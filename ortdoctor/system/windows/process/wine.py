@@ -20,10 +20,14 @@ _IF_BEING_DEBUGGED = bytes.fromhex("80780200 7505")  # cmp byte [rax+2], 0; jne 
 _NEVER = bytes.fromhex("80780200 9090")
 
 
+def is_wine() -> bool:
+    return hasattr(ctypes.WinDLL("ntdll.dll"), "wine_get_version")
+
+
 def mend_exception_dispatch(process: int) -> None:
-    ntdll = ctypes.WinDLL("ntdll.dll")
-    if not hasattr(ntdll, "wine_get_version"):
+    if not is_wine():
         return
+    ntdll = ctypes.WinDLL("ntdll.dll")
     start = ctypes.cast(ntdll.RtlRaiseException, ctypes.c_void_p).value or 0
     code = ctypes.string_at(start, 128)
     # ntdll has the same address in every process of our own bitness.
