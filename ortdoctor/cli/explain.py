@@ -57,7 +57,7 @@ def _is_log(what: str) -> bool:
 def _explain_text(text: str, as_json: bool) -> int:
     from ortdoctor.collect.log_text import clean
 
-    return _explain_log([clean(text) + "\n"], as_json)
+    return _explain_log([clean(text) + "\n"], as_json, is_quotation=True)
 
 
 def _explain_file(path: str, as_json: bool) -> int:
@@ -68,11 +68,11 @@ def _explain_file(path: str, as_json: bool) -> int:
     return _explain_log(pieces(path), as_json)
 
 
-def _explain_log(pieces: Iterable[str], as_json: bool) -> int:
+def _explain_log(pieces: Iterable[str], as_json: bool, *, is_quotation: bool = False) -> int:
     from ortdoctor.collect.pasted_text import pasted_pieces
     from ortdoctor.diagnose.pasted_log import diagnose_log
     from ortdoctor.output.log import render_log, render_log_json
 
-    report = diagnose_log(pasted_pieces(pieces))
+    report = diagnose_log(pasted_pieces(pieces), is_quotation=is_quotation)
     show(render_log_json(report) if as_json else render_log(report, style_for(sys.stdout)))
     return 0 if report.groups else 3

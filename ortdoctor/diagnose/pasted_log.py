@@ -13,7 +13,8 @@ from ortdoctor.diagnose.logs.fixes import answer_for
 from ortdoctor.diagnose.logs.known_bugs import known_bugs
 from ortdoctor.diagnose.logs.ranking import rank
 from ortdoctor.diagnose.registry import all_codes
-from ortdoctor.diagnose.signatures.scan import scan
+from ortdoctor.diagnose.signatures.blame import KNOWN_TO_BE_ORT
+from ortdoctor.diagnose.signatures.scan import Hits, scan
 from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_PROGRAM, RUN, Symptom
 from ortdoctor.facts.report import Finding, Fix, Severity
 
@@ -26,8 +27,16 @@ class LogReport(NamedTuple):
     groups: list[list[Finding]]  # for each failure, its causes, the likeliest first
 
 
-def diagnose_log(pieces: Iterable[str]) -> LogReport:
+def diagnose_log(pieces: Iterable[str], *, is_quotation: bool = False) -> LogReport:
+    """A quotation is an error that someone has picked out, so it need not mention ORT."""
     hits = scan(pieces, symptoms.CLUES, _BACKGROUND)
+    report = _report(hits)
+    if is_quotation and not report.groups:
+        return _report({**hits, "ORT": [KNOWN_TO_BE_ORT]})
+    return report
+
+
+def _report(hits: Hits) -> LogReport:
     facts, error = log_facts.read_facts(hits), ort_error.ort_error(hits)
     questions = [
         Question(symptom, facts, error) for symptom in symptoms.symptoms_of_log(hits, error)

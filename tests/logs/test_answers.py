@@ -26,7 +26,6 @@ STILL_WRONG = {
     "https://github.com/pykeio/ort/issues/468",
     "https://github.com/microsoft/onnxruntime-genai/issues/336",
     "https://github.com/microsoft/onnxruntime-genai/issues/1185",
-    "https://github.com/dme-compunet/YoloSharp/issues/78",
 }
 STATUS = "[ONNXRuntimeError] : 1 : FAIL : "
 NOT_LOADED = (

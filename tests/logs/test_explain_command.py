@@ -99,3 +99,14 @@ def test_any_text_is_read_and_quoted_truly(parts):
 def test_an_error_as_the_argument(doctor, words):
     outcome = doctor("explain", *words, "--format", "json")
     assert (outcome.exit_code, outcome.codes[0]) == (0, "ort-not-installed")
+
+
+@pytest.mark.parametrize(
+    ("error", "code"),
+    [
+        ("LoadLibrary failed with error 126", "library-missing"),
+        ("cudaErrorNoKernelImageForDevice", "gpu-unsupported"),
+    ],
+)
+def test_an_argument_need_not_mention_ort(doctor, error, code):
+    assert doctor("explain", error, "--format", "json").codes[0] == code

@@ -75,6 +75,9 @@ def _library(question: Question) -> Answer:
         return package_fixes.cuda_libraries(question)
     if symptom.provider and (stack := providers.describe(symptom.provider).stack):
         return Answer(fixes=[Fix(f"install {stack}, and put its folder on the library path")])
+    if re.search(r"LoadLibraryfailedwitherror126(?!.*(?<!cuda)\.dll)", question.words):
+        facts, fixes = package_fixes.cuda_libraries(question)
+        return Answer(["ORT says this of a provider's library, most often CUDA's", *facts], fixes)
     if absent := _node_platform(question):
         return Answer(absent, [Fix("pin an onnxruntime-node that has it, or use onnxruntime-web")])
     if symptom.advice or any("onnxruntime" not in name for name in symptom.about):

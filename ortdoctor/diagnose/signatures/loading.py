@@ -77,7 +77,10 @@ WINDOWS_ERRORS = {
 _UNNAMED = "a library"
 _LIBRARY = re.compile(r"(?:lib|onnxruntime_pybind)[\w+.-]*\.so[.\d]*$")
 _PROVIDER_FILE = re.compile(r"onnxruntime_providers_\w+\.(?:so|dll)", re.IGNORECASE)
-_ABOUT_ORT = re.compile(r"onnxruntime|ExecutionProvider|Couldnotloadlibrarylibcudnn", re.IGNORECASE)
+_ABOUT_ORT = re.compile(
+    r"onnxruntime|ExecutionProvider|Couldnotloadlibrarylibcudnn|^LoadLibraryfailedwitherror",
+    re.IGNORECASE,
+)
 _NEEDED_BY_ORT = re.compile(
     r'(\(requiredby|(?:fileordirectory)?\(neededby|:neededby|"|[^"]*"[^"]*")[^()]*onnxruntime'
 )
