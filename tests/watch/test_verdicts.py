@@ -114,7 +114,7 @@ def test_a_fallback_does_not_hide_a_later_error(watched):
 def test_a_model_as_bytes_that_is_cut_short(watched):
     outcome = watched("onnxruntime.InferenceSession(open(MODEL, 'rb').read()[:30])")
     assert told(outcome) == ("fail", [("error", "model-unreadable")])
-    assert outcome.findings[0]["confidence"] == "suspected"
+    assert outcome.findings[0]["confidence"] == "observed"
 
 
 @pytest.mark.full
