@@ -28,6 +28,7 @@ if sys.platform == "win32":
     raise ImportError("not for Windows")
 
 _PR_SET_PDEATHSIG = 1
+_SECONDS_TO_END = 3.0  # what its calls showed is known only once the tracer has seen it end
 FASTEST_POLL, SLOWEST_POLL = 0.01, 0.1
 
 
@@ -146,7 +147,7 @@ def _wait(follower: ProgramFollower, deadline: Deadline) -> bool:
             for pid in {follower.pid, *follower.sampler.alive()}:
                 with suppress(OSError):
                     os.kill(pid, signal.SIGKILL)
-            follower.ended.wait(0.5)
+            follower.ended.wait(_SECONDS_TO_END)
             return True
         follower.relay.pass_on(lambda: follower.stacks.before_signal(follower.attached))
         follower.relay.hint_at_second_ctrl_c()

@@ -18,6 +18,7 @@ from ortdoctor.collect.program.signals import Relay
 from ortdoctor.collect.program.stepping import Stepping
 from ortdoctor.collect.program.stopping import Stacks
 from ortdoctor.collect.program.thread_churn import ThreadChurn
+from ortdoctor.facts.queries import is_fault
 from ortdoctor.system.children.blame import bare_crash
 from ortdoctor.system.children.follower import Follower
 from ortdoctor.system.linux.process import procfs
@@ -133,7 +134,10 @@ class ProgramFollower(Follower):
             process.exit_code = exit_code
             # Go's handler answers a fault with an exit code, and so may a JVM's.
             process.crash = self.crashes.pop(thread, None) if exit_code else None
-        if self.calls and (calls := self.calls.ended(thread, exit_code != 0)) and process:
+        # A runtime that is told to end may exit with 128 and the signal's number.
+        has_failed = 0 < exit_code <= 128 or exit_code > 128 + signal.NSIG
+        has_failed |= process is not None and is_fault(process.crash)
+        if self.calls and (calls := self.calls.ended(thread, has_failed)) and process:
             process.calls = calls
         self._unread.discard(thread)
         self.late_loaders.ended(thread)

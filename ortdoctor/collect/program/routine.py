@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from ortdoctor.collect.program.observed import SeenProcess, is_python
 
-UNEVENTFUL_RUNS = 20
+UNEVENTFUL_RUNS = 8
 
 
 class Routine:

@@ -7,6 +7,7 @@ is lent.
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 TYPES = {
@@ -170,5 +171,6 @@ _EXPORT = _parsed(EXPORT_PREFIX, "options device_id", False)
 _UNKNOWN = Function({})
 
 
+@cache
 def described(name: str) -> Function:
     return _EXPORT if name.startswith(EXPORT_PREFIX) else FOLLOWED.get(name, _UNKNOWN)

@@ -121,7 +121,7 @@ class CallTracer:
             hooked.release()
         replaced = self._replaced.pop(thread, None)
         with self._guarded(None):
-            if hooked and hooked.was_called:
+            if hooked and (hooked.was_called or hooked.has_inherited):
                 return hooked.watch.result(has_failed)
             return replaced.watch.result(has_failed=False) if replaced else None
         return None

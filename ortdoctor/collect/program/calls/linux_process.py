@@ -46,6 +46,7 @@ class HookedProcess:
     def __init__(self, machine: Machine, pid: int, thread: int, watch: CallWatch) -> None:
         self.pid, self.watch = pid, watch
         self.was_called = False
+        self.has_inherited = False  # it is a fork of a process that had called ORT
         self._machine = machine
         self._thread = thread  # the last that stopped; the first of a process may have ended
         # It is held open, since a process that changes its user could not be opened again.
@@ -66,6 +67,9 @@ class HookedProcess:
         child = HookedProcess(self._machine, pid, pid, self.watch.for_forked_child(pid))
         child._copies = [replace(each, area=each.area.copy()) for each in self._copies]
         child._was_quiet = self._was_quiet
+        child.has_inherited = self.was_called or self.has_inherited
+        with suppress(OSError):  # it may have ended already
+            child._update_stops()
         return child
 
     def hook(self, thread: int, library: Library, exports: Mapping[str, int], at: int) -> None:

@@ -73,11 +73,16 @@ class Area:
         for index, (name, target) in enumerate(self._rows):
             code = self._machine.row(self._row(index), self.address + _HOOK)
             rows.append(struct.pack("<16sQQ", code, target, stops_at(name)))
-        space.write(self._row(0), b"".join(rows))
+        self._write(space, self._row(0), b"".join(rows))
 
     def set_awaited(self, space: Space, values: Sequence[int]) -> None:
         data = struct.pack(f"<{len(values)}Q", *values)[: _HOOK - _AWAITED - 8]
-        space.write(self.address + _AWAITED, data.ljust(_HOOK - _AWAITED, b"\0"))
+        self._write(space, self.address + _AWAITED, data.ljust(_HOOK - _AWAITED, b"\0"))
+
+    def _write(self, space: Space, address: int, data: bytes) -> None:
+        """A forked child may have executed another program before we hear of it."""
+        if space.read(self.address, len(MARK)) == MARK:
+            space.write(address, data)
 
     def _add(self, name: str, target: int) -> int:
         if self._row(len(self._rows) + 1) > self.address + SIZE:
