@@ -12,6 +12,7 @@ MisuseKind = Literal[
     "released-twice",
     "outlived",  # something that the object depends on has been released
     "released-in-use",  # another thread was in a call that had been given it
+    "released-at-exit",  # and it crashed there
     "not-owned",  # the program released what ORT had only lent it
     "null-object",
     "other-copy",  # it was made by another copy of ORT

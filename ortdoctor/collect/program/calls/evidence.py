@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ortdoctor.collect.program.calls.call import Call
 from ortdoctor.collect.program.calls.call_sites import own_caller
+from ortdoctor.collect.program.calls.functions import TYPES, described
 from ortdoctor.collect.program.calls.lifetimes import Breach
 from ortdoctor.collect.program.calls.seen import SeenCalls
 from ortdoctor.collect.program.calls.session_setup import Setup
@@ -25,6 +26,10 @@ class _Site:
         self.call = call
         self._stack: Sequence[Frame] = call.stack()
         self._model = session.facts.model if session else None
+
+    @property
+    def is_exiting(self) -> bool:
+        return any(frame.symbol == "exit" for frame in self._stack)
 
     def facts(self) -> ApiCall:
         return ApiCall(self.call.function, own_caller(self._stack), self._model)
@@ -112,6 +117,9 @@ class Evidence:
     def crashed_in(self, call: Call, session: SessionRecord | None) -> None:
         self._crash = self._crash or _Site(call, session)
         self._crashed_calls.append(call)
+        function = described(call.function)
+        if function.releases and not self._breaches and self._crash.is_exiting:
+            self.add_breach(Breach("released-at-exit", TYPES[function.takes[0]], call), session)
 
     def result(self, has_failed: bool) -> SeenCalls:
         # A crash inside ORT has nothing to do with an earlier error, unless that left a null.

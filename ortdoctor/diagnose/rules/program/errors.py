@@ -117,12 +117,14 @@ def _inputs_do_not_fit(
     evidence = misfits[1:_MOST_MISFITS]
     if session:
         evidence.append(f"this is {session_name(snapshot, session)}")
+    is_native = program.process(error.pid).calls_watched
+    declared = "what the model declares" if is_native else "session.get_inputs()"
     return INPUT_MISMATCH.finding(
         f"ORT refuses the program's inputs: {misfits[0]}",
         confidence="observed",
         about=[session.model if session else None],
         evidence=evidence,
-        fixes=[Fix("match each input's name, type and shape to session.get_inputs()")],
+        fixes=[Fix(f"match each input's name, type and shape to {declared}")],
     )
 
 

@@ -41,6 +41,16 @@ RELEASED_TWICE = Code(
     Either mistake damages the heap, so the crash may come much later and anywhere.
     """,
 )
+RELEASED_TOO_LATE = Code(
+    "released-too-late",
+    Layer.OPTION,
+    "the program crashes as it releases one of ORT's objects during exit",
+    """
+    The destructors of global objects run after `main` has returned, in the reverse order of their
+    construction. ORT has global objects too, and so have its providers. A global or static
+    environment or session may be released when those are already gone.
+    """,
+)
 MEMORY_FREED = Code(
     "memory-freed",
     Layer.OPTION,
@@ -116,7 +126,7 @@ def _finding(snapshot: Snapshot, misuse: Misuse) -> Finding:
     is_harmless_so_far = misuse.detail == "OrtEnv" and not explained
     if is_harmless_so_far:
         evidence.append("it did not crash this time")
-    is_guess = misuse.kind == "name-freed" and misuse.earlier is None
+    is_guess = misuse.kind in ("name-freed", "released-at-exit") and misuse.earlier is None
     subject = misuse.detail if misuse.kind in ("outlived", "other-copy") else misuse.object
     return words.code.finding(
         words.summary,
@@ -150,6 +160,10 @@ def _words(snapshot: Snapshot, misuse: Misuse) -> _Words:
     if kind == "released-twice":
         fix = f"give the {thing} one owner, and remove the other release"
         return _Words(RELEASED_TWICE, f"an {thing} is released twice", "released by", fix)
+    if kind == "released-at-exit":
+        summary = f"an {thing} is released during exit, when ORT may have shut down already"
+        fix = f"release the {thing} before main returns, or never release it"
+        return _Words(RELEASED_TOO_LATE, summary, "", fix)
     if kind == "not-owned":
         summary = f"the program releases an {thing} that ORT had only lent it"
         return _Words(RELEASED_TWICE, summary, "lent by", "remove that release")

@@ -50,6 +50,7 @@ SESSION_AFTER_FORK = Code(
     `multiprocessing` with the `fork` start method.
     """,
 )
+_SPAWN = 'multiprocessing.set_start_method("spawn")'
 _BAD_ACCESS = ("SIGSEGV", "SIGBUS", "STATUS_ACCESS_VIOLATION")
 
 
@@ -87,6 +88,8 @@ def _mismatch(snapshot: Snapshot, session: WatchedSession, binding: Binding) -> 
     else:
         history = "it did not fall back: it asked for no other provider"
         remedy = f"create the session with the provider for {binding.device}"
+    is_native = snapshot.program.process(session.pid).calls_watched
+    holder = "the session" if is_native else "session.get_providers()"
     return BINDING_DEVICE_MISMATCH.finding(
         f"{binding.direction} {binding.name!r} is bound to {binding.device}, "
         f"but the session has only {titles(session.registered)}",
@@ -96,7 +99,7 @@ def _mismatch(snapshot: Snapshot, session: WatchedSession, binding: Binding) -> 
         evidence=[f"this is {session_name(snapshot, session)}; {history}", effect],
         fixes=[
             Fix(remedy),
-            Fix("bind to the CPU unless session.get_providers() has that provider"),
+            Fix(f"bind to the CPU unless {holder} has that provider"),
         ],
         # A program may try a binding, and go on without it.
         severity="error"
@@ -113,6 +116,7 @@ def session_after_fork(snapshot: Snapshot) -> Iterator[Finding]:
         for use in session.after_fork:
             assert snapshot.program is not None
             if effect := _harm_of(use, session, snapshot.program.process(use.pid)):
+                is_native = snapshot.program.process(session.pid).calls_watched
                 verb = "runs" if use.action == "run" else "destroys"
                 yield SESSION_AFTER_FORK.finding(
                     f"a forked child {verb} a session that its parent created",
@@ -129,10 +133,7 @@ def session_after_fork(snapshot: Snapshot) -> Iterator[Finding]:
                     ],
                     fixes=[
                         Fix("create the session in each child, after the fork"),
-                        Fix(
-                            "start children without a fork",
-                            code='multiprocessing.set_start_method("spawn")',
-                        ),
+                        Fix("start children without a fork", code=None if is_native else _SPAWN),
                     ],
                     subject="program",
                 )

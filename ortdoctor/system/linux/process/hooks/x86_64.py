@@ -136,8 +136,11 @@ c3              |   ret
 _ROW = bytes.fromhex("4c8d1df9ffffff")  # lea r11, [the start of this instruction]
 _JUMP_SIZE = 5
 _ENDBR = rb"\xf3\x0f\x1e\xfa"
-_PADDING = rb"(?:\x66*\x2e?\x0f\x1f|\x66\x66|\x66?\x90\x66?[\x90\x0f\x2e\x66]|\xcc{4})"
-_EMPTY_FUNCTION = re.compile(_ENDBR + rb"\xc3|\xc3" + _PADDING)
+# Each of these fills at least four bytes.
+_PADDING = (
+    rb"(?:(?:\x90|\x66\x90|\x0f\x1f\x00)?\x66*\x2e?\x0f\x1f[\x40\x44\x80\x84]|\x90{4}|\xcc{4})"
+)
+_EMPTY_FUNCTION = re.compile(_ENDBR + rb"\xc3|\xf3?\xc3" + _PADDING)
 _RELATIVE_LOAD = re.compile(rb"[\x48\x4c][\x8d\x8b][\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.S)
 # The instructions with which compilers begin a function, and which work at any address.
 _MOVABLE = re.compile(
