@@ -103,6 +103,7 @@ def _native_target(process: WatchedProcess, environment: Mapping[str, str]) -> s
     executable = process.executable
     libraries = [path for path in process.libraries or () if ORT_FILE.search(path)]
     runtimes = [path for path in libraries if not _is_helper(path)]
+    runtimes = runtimes or [path for path in process.called if path != executable]
     # Of several, the one to probe is the one that crashed.
     crashed = [x.module for x in process.crash.frames if x.module] if process.crash else []
     runtime = next((path for path in (*crashed, *runtimes) if path in runtimes), None)

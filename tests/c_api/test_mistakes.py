@@ -45,6 +45,12 @@ KINDS_OF_MISTAKE = {
 WARM = {"WARM_UP": "1"}
 
 
+@pytest.fixture(autouse=True)
+def in_a_temporary_folder(tmp_path, monkeypatch):
+    """A JVM that crashes leaves a log in its working folder."""
+    monkeypatch.chdir(tmp_path)
+
+
 def calls_of(case):
     observed, _ = watched(case)
     (calls,) = (each.calls for each in observed.processes if each.calls)

@@ -59,6 +59,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
                 sessions_watched=in_python
                 or bool(process.calls and process.calls.saw_all_sessions),
                 calls_watched=process.calls is not None,
+                called=process.calls.libraries if process.calls else (),
                 threads=process.threads,
                 crashed_in=process.calls.crashed_in if process.calls else None,
                 imports=notes.imports.get(pid, ()) if has_trouble else (),

@@ -87,6 +87,7 @@ class WatchedProcess:
     sessions_watched: bool = False  # by the Python watcher, or through the C API
     forked: bool = False  # and has run no other program since
     calls_watched: bool = False  # it used the C API, and those calls were followed
+    called: tuple[str, ...] = ()  # the files whose C API that was, whatever their names
     crashed_in: ApiCall | None = None
     # All of its threads, at the moment when the processes that use ORT had the most together.
     threads: int | None = None

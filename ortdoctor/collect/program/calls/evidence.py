@@ -50,6 +50,7 @@ class Evidence:
         self.misses_providers = False  # some way of appending one is not being followed
         self.problems: list[str] = []
         self._pid = pid
+        self._libraries: dict[str, None] = {}
         self._parent_had_sessions = False
         self._sessions: dict[SessionRecord, None] = {}
         self._folded: dict[str, SessionRecord] = {}
@@ -62,6 +63,7 @@ class Evidence:
 
     def inherit(self, parent: Evidence) -> None:
         self.versions, self.misses_providers = dict(parent.versions), parent.misses_providers
+        self._libraries = dict(parent._libraries)
         self._parent_had_sessions = parent._has_sessions
 
     @property
@@ -110,6 +112,7 @@ class Evidence:
         if not is_granted:
             self._refusals.setdefault((call.library, version), _Site(call))
             return
+        self._libraries[call.library] = None
         for key, site in list(self._refusals.items()):
             if key[0] == call.library and _module_of(site.call) == _module_of(call):
                 del self._refusals[key]
@@ -146,6 +149,7 @@ class Evidence:
             crashed_in=self._crash.facts() if self._crash else None,
             saw_all_sessions=self._has_sessions and not self.misses_providers,
             problems=tuple(problems),
+            libraries=tuple(self._libraries),
         )
 
     def _misuse(self, kept: _KeptBreach) -> Misuse:

@@ -44,6 +44,17 @@ def how_freed(buffer: Buffer, call: Call) -> str | None:
     return None
 
 
+def begins_with_link(address: int, call: Call) -> bool:
+    """Whether it is a free block, whose first word leads to the next one of its size."""
+    words = _words_at(call, address)
+    if call.process.pointer_size != 8 or address % 16 or len(words) < 3:
+        return False
+    following = words[1] ^ (address >> 12)
+    if following == 0 or call.pointer(words[1] + 24) == address - 16:
+        return True
+    return following % 16 == 0 and 0 < call.pointer(following - 8) == words[0]
+
+
 def _words_at(call: Call, address: int) -> list[int]:
     return call.pointers(address - call.process.pointer_size, 3)
 

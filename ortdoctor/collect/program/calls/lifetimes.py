@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ortdoctor.collect.program.calls.call import Call
-from ortdoctor.collect.program.calls.freed_memory import how_freed
+from ortdoctor.collect.program.calls.freed_memory import begins_with_link, how_freed
 from ortdoctor.collect.program.calls.functions import RUNS, TYPES, described
 from ortdoctor.collect.program.calls.objects import Object, Objects
 from ortdoctor.facts.snapshot.calls import MisuseKind
@@ -66,15 +66,17 @@ class Lifetimes:
             return
         inputs = call.pointers(call["input_names"], call["input_count"])
         outputs = call.pointers(call["output_names"], call["output_count"])
-        for address in (*inputs, *outputs):
-            now, handed_out = call.text(address), self._names.get(address, {})
+        texts = [call.text(address) for address in (*inputs, *outputs)]
+        for address, now in zip((*inputs, *outputs), texts, strict=True):
             is_text = now.isprintable() and now != "" and "\ufffd" not in now
-            # ORT hands out an address again only once the first name there has been freed.
-            is_reused = len(handed_out) > 1 and (inputs + outputs).count(address) > 1
-            if handed_out and (is_reused or not is_text):
-                name, source = next(iter(handed_out.items()))
+            is_garbage = not is_text or begins_with_link(address, call)
+            # A freed name's place is often taken by the next name, which the run then has twice.
+            is_overwritten = is_garbage or texts.count(now) > 1
+            lost = [each for each in self._names.get(address, {}).items() if each[0] != now]
+            if lost and is_overwritten:
+                name, source = lost[0]
                 yield Breach("name-freed", name, call, source)
-            elif not is_text:
+            elif is_garbage:
                 yield Breach("name-freed", "", call)
 
     def _given(self, call: Call) -> list[Object]:

@@ -19,3 +19,4 @@ class SeenCalls:
     crashed_in: ApiCall | None
     saw_all_sessions: bool  # it had some, and the providers of each are known
     problems: tuple[str, ...]  # how evidence was lost
+    libraries: tuple[str, ...] = ()  # the copies of ORT whose API it got
