@@ -260,7 +260,7 @@ def test_wsl_is_told_to_use_the_library_of_windows():
 @pytest.mark.parametrize(
     ("capability", "module", "code", "words"),
     [
-        ("12.0", "libcuda.so.1", "still-compiling", "onnxruntime-gpu==1.32.0"),
+        ("12.0", "libcuda.so.1", "still-compiling", "onnxruntime-gpu==1.28.0"),
         ("8.6", "libnvidia-ptxjitcompiler.so.1", "still-compiling", "is still compiling"),
         ("8.6", "libnvinfer.so.10", "still-compiling", "TensorRT"),
         ("8.6", "libcuda.so.1", "hang", ""),

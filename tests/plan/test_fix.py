@@ -132,7 +132,9 @@ def test_ctrl_c_restores_everything(fixing, broken, tmp_path, temporary, moment)
     before, mark = state(broken), tmp_path / "mark"
     action = f'rm -r "{site_packages(broken)}/numpy"; touch "{mark}"; sleep 600'
     case = fixing(broken, PATH=uv_that(tmp_path, action))
-    with subprocess.Popen(case.command(*APPLY), env=case.environment()) as running:
+    # A shell starts a job in the background with Ctrl-C ignored.
+    command = [tool("env"), "--default-signal=INT", *case.command(*APPLY)]
+    with subprocess.Popen(command, env=case.environment()) as running:
         try:
             eventually(mark.exists if moment == "installing" else lambda: os.listdir(temporary))
         finally:

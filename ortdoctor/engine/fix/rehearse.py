@@ -155,7 +155,7 @@ class Rehearsal:
             f"This may be a bug of ORT {current}. Trying other releases on a copy: at most "
             f"{releases.MOST_INSTALLS} downloads of {_size(each)} each."
         )
-        if self._the_copy().check(self.change, trials=False).verdict != "fail":
+        if _is_clean(self._the_copy().check(self.change, trials=False)):
             self.evidence.append("the failure did not come again, so no other release was tried")
             return report
         state = snapshot
@@ -167,7 +167,7 @@ class Rehearsal:
             copy.carry_out(state, releases.change_to(state, version).steps)
             result = copy.check(self.change, trials=False)
             state = result.snapshot
-            return result.verdict == "pass"
+            return _is_clean(result)
 
         outcome = releases.search(current, others, works)
         self.evidence += releases.told(current, outcome)
@@ -227,6 +227,11 @@ def is_cured(report: Report) -> bool:
         return True
     errors = [each for each in report.findings if each.severity == "error" and not each.waived]
     return bool(errors) and all(any(f.tried == "worked" for f in each.fixes) for each in errors)
+
+
+def _is_clean(report: Report) -> bool:
+    """With no trials, a model's failure on generated inputs is too weak a sign to fail a check."""
+    return report.verdict == "pass" and not any(f.source == "model" for f in report.failures)
 
 
 def _errors(report: Report) -> set[tuple[object, ...]]:
