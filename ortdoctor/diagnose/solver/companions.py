@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
-from ortdoctor.diagnose.solver.needs import Needs
+from ortdoctor.diagnose.solver.needs import Machine, Needs
 from ortdoctor.diagnose.solver.pins import allows, applying, parsed, pins_on, worded
 from ortdoctor.facts.catalog import gpus, providers
 from ortdoctor.facts.catalog.builds import Build, builds
@@ -88,17 +90,22 @@ def obstacle_to(text: str, needs: Needs) -> str | None:
     return f"that would take {found}" if found else None
 
 
+@functools.cache
+def _versions(name: str, machine: Machine) -> tuple[str, ...]:
+    return tuple(each.version for each in builds(name, "companions") if machine.installs(each))
+
+
 def _chosen(text: str, build: Build | None, needs: Needs, reason: str | None = None) -> Companion:
     """Whether some release meets the requirement and every pin, and has a wheel here."""
     wanted = parsed(text)
     assert wanted is not None
-    wheels = [each for each in builds(wanted.name, "companions") if needs.machine.installs(each)]
-    known = [wheel.version for wheel in wheels]
+    known = list(_versions(wanted.name, replace(needs.machine, driver_cuda=(), capability=())))
+    lines = {release(version)[:2] for version in known} if wanted.name == "numpy" else set()
     pins = list(pins_on(needs, wanted.name))
     # The table has only the last patch of each NumPy, and a requirement may name another.
     for requirement in (wanted, *(pin for _, pin in pins)):
         for named in (each.version.removesuffix(".*") for each in requirement.specifier):
-            if any(release(named)[:2] == release(wheel.version)[:2] for wheel in wheels):
+            if release(named)[:2] in lines:
                 known.append(named)
     if installed := needs.version_of(wanted.name):
         known.append(installed)

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -33,8 +34,13 @@ def parsed(text: str) -> Requirement | None:
 
 
 def allows(requirement: Requirement, version: str) -> bool:
+    return _contains(str(requirement.specifier), version)
+
+
+@functools.cache
+def _contains(specifier: str, version: str) -> bool:
     try:
-        return requirement.specifier.contains(Version(version), prereleases=True)
+        return SpecifierSet(specifier).contains(Version(version), prereleases=True)
     except InvalidVersion:
         return False
 

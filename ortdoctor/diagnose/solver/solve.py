@@ -25,7 +25,6 @@ from ortdoctor.facts.snapshot.target import CPU
 ORT_FOR_PLUGINS = (1, 24, 4)
 
 
-@functools.cache
 def solve(needs: Needs) -> Solution:
     solution = _solve(needs)
     if solution.build:
@@ -59,6 +58,7 @@ def candidates(needs: Needs) -> list[Build]:
     return list(found.values())
 
 
+@functools.cache
 def _solve(needs: Needs) -> Solution:
     machine = needs.machine
     if needs.provider in NVIDIA_PROVIDERS and machine.jetson:
