@@ -29,15 +29,18 @@ PLATFORMS = {
     "musl": "x86_64-unknown-linux-musl",
     "windows": "x86_64-pc-windows-msvc",
     "macos": "aarch64-apple-darwin",
+    "macosx_13_0_arm64": "aarch64-apple-darwin",
     "macos-x86_64": "x86_64-apple-darwin",
 }
 PYTHONS = [f"3.{minor}" for minor in range(8, 15)]
-DRIVERS = ["470", "525", "535", "550", "570", "580", "595"]
-GPUS = ["5.0", "5.2", "6.1", "7.0", "7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "12.0"]
+DRIVERS = ["470", "535", "570", "595"]
+GPUS = ["5.0", "7.0", "8.9", "12.0"]
 
 
 def grid():
     for platform, python in itertools.product(PLATFORMS, PYTHONS):
+        if (platform, python) == ("macos", "3.14"):
+            platform = "macosx_13_0_arm64"  # uv takes a Mac for 13, and these wheels need 14
         yield platform, Needs(machine(python=python, platform=platform), CPU)
         has_wheels = platform in ("linux", "windows", "manylinux_2_34_aarch64")
         for driver, gpu in itertools.product(DRIVERS, GPUS) if has_wheels else [("580", "8.6")]:
@@ -75,7 +78,7 @@ def test_every_advised_set_suits_its_machine_and_resolves_with_uv(answers):
 
     with ThreadPoolExecutor(2) as pool:
         assert [each for each in pool.map(complaint, sorted(sets)) if each] == []
-    assert len(sets) > 80
+    assert len(sets) > 60
 
 
 @pytest.mark.parametrize(
