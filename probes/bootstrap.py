@@ -147,7 +147,8 @@ def _files_of(error: BaseException) -> list[str]:
         seen.append(link)
         entry = link.__traceback__
         while entry:
-            files.append(entry.tb_frame.f_code.co_filename)
+            if not str(entry.tb_frame.f_globals.get("__name__")).startswith(PACKAGE):
+                files.append(entry.tb_frame.f_code.co_filename)
             entry = entry.tb_next
         if isinstance(link, (ImportError, SyntaxError, OSError)):
             files.append(str(getattr(link, "path", None) or getattr(link, "filename", None) or ""))

@@ -106,4 +106,10 @@ class Reducer(Generic[T]):
         few = [each for each in items if each in self._likely]
         if few and len(few) * _FEW <= len(items) and suffices(few):
             items = few
-        return smallest_set(items, suffices)
+        fewest = smallest_set(items, suffices)
+        # Halving may keep one that only makes up for another, such as an import of a hidden file.
+        for item in list(fewest):
+            rest = [each for each in fewest if each != item]
+            if rest and suffices(rest):
+                fewest = rest
+        return fewest

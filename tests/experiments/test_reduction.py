@@ -57,6 +57,15 @@ def test_the_culprits_are_found_beside_something_that_is_needed(seed):
     assert sorted(Reducer(NAMES, without).culprits(supplies)) == sorted(culprits)
 
 
+def test_an_import_is_not_blamed_because_its_own_file_was_hidden():
+    def without(items):
+        if "file" in items and "import" not in items:
+            return Result.OTHER
+        return Result.WORKS if "folder" in items else Result.SAME
+
+    assert Reducer(["file", "other", "folder", "import"], without).culprits() == ["folder"]
+
+
 def test_what_is_needed_is_not_blamed_for_a_failure_that_stays():
     reducer = Reducer(NAMES, lambda items: Result.OTHER if "V040" in items else Result.SAME)
     assert reducer.culprits() == []
