@@ -9,9 +9,10 @@ from dataclasses import replace
 import pytest
 
 from fixtures.cases import Case
-from fixtures.environments import make_venv, site_packages, uv
+from fixtures.environments import make_venv, python_of, site_packages, uv
 from fixtures.fingerprint import tree_digest
 from fixtures.recipes.caught_errors import skip_layer_norm
+from fixtures.standin import standin_variables
 from fixtures.tools import tool
 from tests.isolation.children import PATIENCE, eventually
 from tests.support.fixes import after_fix, installer_variables
@@ -197,3 +198,16 @@ def test_the_bug_of_one_release_is_found_with_or_without_the_list(
     if options:
         assert "works is 1.20.1, and the first that fails is 1.20.0" in plan["evidence"][0]
         assert plan["evidence"][1] == "tried: 1.19.2 works, 1.20.1 works"
+
+
+@pytest.mark.full
+def test_a_v100_goes_from_the_cpu_wheel_to_cuda_in_one_apply(doctor, fixing, tmp_path):
+    venv = make_venv(tmp_path / "venv", "onnxruntime==1.22.0")
+    # This pin keeps the set to the one that other tests have downloaded.
+    (site_packages(venv) / "app-1.dist-info").mkdir()
+    metadata = "Name: app\nVersion: 1\nRequires-Dist: onnxruntime<=1.22.0\n"
+    (site_packages(venv) / "app-1.dist-info" / "METADATA").write_text(metadata)
+    v100 = standin_variables("1.22.0", capability=70, driver_cuda=12020, driver_version="535.104")
+    case = Case([python_of(venv), "--require=cuda"], env=v100)
+    outcome = doctor(fixing(case=case), *APPLY)
+    assert (outcome.exit_code, outcome.provider("cuda")["status"]) == (0, "works"), outcome
