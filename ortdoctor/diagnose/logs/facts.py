@@ -57,8 +57,10 @@ _SIGNS = {
     },
     "libc": {"musl": r"musllinux|ld-musl|-linux-musl|Error loading shared library|-alpine"},
     "binding": {
-        "rust": r"panicked at|ort-sys|/\.cargo/|ort::environment|ort::execution|ONNX Runtime dylib",
-        "go": r"onnxruntime_go|Error loading ONNX shared library|Error setting ORT API base",
+        "rust": r"panicked at|ort-sys|/\.cargo/|ort::Error|ort::environment|ort::execution"
+        r"|ONNX Runtime dylib",
+        "go": r"onnxruntime_go|Error loading ONNX shared library|Error setting ORT API base"
+        r"|Error running network:",
         "dotnet": r"ML\.OnnxRuntime|DllNotFoundException|\[ErrorCode:|entry point named",
         "java": r"ai\.onnxruntime(?!_)|java\.lang\.|onnxruntime-java|Java Runtime Environment",
         "web": r"onnxruntime-web|ort-wasm|Can't create a session|no available backend found",

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from ortdoctor.diagnose.logs import package_fixes
 from ortdoctor.diagnose.logs.answer import Answer, Question
+from ortdoctor.diagnose.logs.names import names_in
 from ortdoctor.diagnose.logs.plain_fixes import PLAIN_FIXES
 from ortdoctor.diagnose.logs.stack import builds_of
 from ortdoctor.facts.catalog import providers
@@ -26,10 +27,10 @@ _SHIPPING_ORT = {
     "java": "use ORT's jar for this platform; on Windows, use a recent JDK and Visual C++ runtime",
     "c++": "put the folder of ORT's library on the library path, or link with an RPATH",
 }
-_NAMES = {
-    "model-unreadable": (r"(?:[\\/]|from )([^\\/]{1,100}?\.onnx) failed", "the model is {}"),
-    "model-invalid": (r"\) Op \((\w{1,60})\)", "the fault is in a node of type {}"),
-    "input-mismatch": (r"(?:In|Out)put Name: ?([\w./-]+)", "the model has no {}"),
+_KERNELS_ELSEWHERE = {
+    "ConvInteger": "quantise the weights as QUInt8, not QInt8, or leave Conv nodes unquantised",
+    r"ai\.onnx\.contrib|com\.microsoft\.extensions": "register the library of "
+    "onnxruntime-extensions with register_custom_ops_library",
 }
 _NUMPY_TYPES = {"float": "float32", "double": "float64"}
 _TENSORRT = "TensorrtExecutionProvider"
@@ -43,15 +44,7 @@ def answer_for(cause: str, question: Question) -> Answer:
     if symptom.advice and cause == symptom.causes[0]:
         fixes.append(Fix(symptom.advice if symptom.note else _as_clause(symptom.advice)))
     plain = PLAIN_FIXES.get(cause) or f"see `ortdoctor explain {cause}`"
-    return Answer([*_named(cause, question), *answer.key_facts], fixes or [Fix(plain)])
-
-
-def _named(cause: str, question: Question) -> list[str]:
-    """The model, operator or input that ORT's message is about."""
-    pattern, sentence = _NAMES.get(cause, ("", ""))
-    text = " ".join(f"{hit.quote} {hit.rest}" for hit in question.symptom.hits)
-    match = re.search(pattern, text) if pattern else None
-    return [sentence.format(match[1])] if match else []
+    return Answer([*names_in(cause, question), *answer.key_facts], fixes or [Fix(plain)])
 
 
 def _as_clause(advice: str) -> str:
@@ -213,6 +206,10 @@ def _memory(question: Question) -> Answer:
 
 
 def _node_fails(question: Question) -> Answer:
+    if "no kernel for" in question.symptom.summary:
+        for sign, fix in _KERNELS_ELSEWHERE.items():
+            if re.search(sign, question.words):
+                return Answer(fixes=[Fix(fix)])
     if question.provider in (None, CPU) or question.symptom.advice:
         return Answer()
     title = providers.title(question.provider or "")

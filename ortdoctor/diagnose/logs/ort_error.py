@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from ortdoctor.diagnose.logs.meanings import meaning_of
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, HARMLESS, RUN, Symptom
 from ortdoctor.facts.catalog import providers
@@ -33,6 +34,9 @@ CLUES = {
     r"|Non-zero status code returned|Exception during initialization:|EP Error(?!\*)"
     r"|\\onnxruntime\\core\\[\w\\]{1,100}\.cpp\(\d+\)|onnxruntime\.dll!"
     r"|/onnxruntime/core/[\w/]{1,100}\.(?:cc|h):\d+|\\onnxruntime\\core\\[\w\\]{1,100}\.(?:cc|h):\d+",
+    # Go, Rust, Python and GenAI's bindings put these before ORT's message.
+    "error of a binding": r"Error (?:creating (?:\w{1,10} )?session|running network):"
+    r"|ort::Error:?|pybind11_state\.[A-Z]\w{3,20}:|OnnxRuntimeGenAIException'?:|GenAIException:",
     "warning": r"\[W:onnxruntime:[^\]]{0,200}\]",
 }
 DETAILS = {
@@ -84,7 +88,7 @@ def ort_error(hits: Hits) -> OrtError | None:
     """The first in the log, since later ones tend to follow from it."""
     loose = hits["error with no status"] if hits["ORT"] or hits["node"] else []
     raised = [hit for hit in hits["exception"] if _is_below_frame_of_ort(hit)]
-    hit = next(iter([*hits["status"], *loose, *raised]), None)
+    hit = next(iter([*hits["status"], *loose, *hits["error of a binding"], *raised]), None)
     if hit is None:
         return None
     # A Loop or an If passes on the error of a node in its body, on the same line.
@@ -98,7 +102,8 @@ def ort_error(hits: Hits) -> OrtError | None:
 
 def _is_below_frame_of_ort(hit: Hit) -> bool:
     frames = re.findall(r'File"([^"]{1,250})",line', hit.before)
-    return bool(frames and re.search(r"[\\/]onnxruntime[\\/]", frames[-1]))
+    is_in_genai = re.search(r"[=(]og\.[A-Z]\w+\([^\"]{0,150}Runtime$", hit.before)
+    return bool(is_in_genai) or bool(frames and re.search(r"[\\/]onnxruntime[\\/]", frames[-1]))
 
 
 def _status(hit: Hit) -> str | None:
@@ -138,6 +143,9 @@ def _innermost(hit: Hit) -> str:
 
 def general_symptom(error: OrtError, hits: Hits) -> Symptom:
     """For an error that no signature knows."""
+    if meaning := meaning_of(error.message, in_node=bool(error.operator)):
+        codes, hit = tuple(meaning.causes.split()), (error.hit,)
+        return Symptom(meaning.summary, codes, hit, error.provider, meaning.command, meaning.advice)
     _, verb, causes = next((row for row in _STATUSES if row[0] == error.status), _STATUSES[0])
     command = RUN
     is_accelerated = error.provider not in (None, CPU)
@@ -148,6 +156,10 @@ def general_symptom(error: OrtError, hits: Hits) -> Symptom:
             causes = "model-unreadable model-invalid model-too-new"
         if error.operator or is_accelerated:
             causes = "model-node-fails model-optimizer-fails model-invalid"
+    if error.status == "INVALID_ARGUMENT" and error.operator:
+        causes = "model-node-fails input-mismatch"
+    elif error.status == "INVALID_ARGUMENT" and hits["stage"]:  # nothing has been fed yet
+        causes, command = "model-invalid option-causes-failure", CHECK_MODEL
     summary = " ".join(filter(None, ("ORT", verb, error.place)))
     if summary == "ORT fails":
         summary += " as it loads the model" if hits["loading"] else ", with an unfamiliar message"

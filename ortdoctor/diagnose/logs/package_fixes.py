@@ -131,6 +131,11 @@ def other_build(question: Question) -> Answer:
     facts, provider = question.facts, question.symptom.provider
     if question.symptom.advice and not provider:
         return Answer()
+    if re.search(r"(?i)genai|og\.Model", question.words):
+        fix = "keep one GenAI package, that of the provider, such as onnxruntime-genai-cuda or "
+        return Answer(
+            fixes=[Fix(fix + "onnxruntime-genai-directml, and only the ORT that it needs")]
+        )
     if facts.binding in _GPU_PACKAGES:
         return Answer(fixes=[Fix(_GPU_PACKAGES[facts.binding])])
     if not is_python(facts) or (facts.binding is None and "OrtSession" in question.words):

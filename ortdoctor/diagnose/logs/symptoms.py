@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from ortdoctor.diagnose.logs import ort_error, others
+from ortdoctor.diagnose.logs import directml, not_offered, ort_error, others
 from ortdoctor.diagnose.logs.ort_error import OrtError
 from ortdoctor.diagnose.signatures import (
     applications,
+    callers,
     fragments,
+    genai,
     harmless,
     installers,
     loading,
@@ -21,15 +23,18 @@ from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import Reader, Symptom
 
 # A probe or a watched program gives better evidence than these words.
-ONLY_PASTED = tuple(messages.signatures_of(installers, web, applications, fragments, harmless))
+ONLY_PASTED = tuple(
+    messages.signatures_of(installers, web, genai, callers, applications, fragments, harmless)
+)
 STAGES = tuple(messages.signatures_of(stages))
 _READERS = (
     *READERS,
     Reader(messages.clues_of(ONLY_PASTED), lambda hits: messages.matched(ONLY_PASTED, hits)),
     Reader({}, loading.unclaimed),
+    not_offered.READER,
     others.READER,
 )
-CLUES = {**clues_for(_READERS), **ort_error.CLUES}
+CLUES = {**clues_for(_READERS), **ort_error.CLUES, **directml.CLUES}
 BACKGROUND = messages.clues_of(STAGES)
 
 # The general reading says all that these do, and names the node and the provider.
@@ -40,6 +45,9 @@ _SURVIVED = ("library-missing", "provider-not-in-build", "provider-files-misplac
 
 def symptoms_of_log(hits: Hits, error: OrtError | None) -> list[Symptom]:
     found = symptoms_from(hits, _READERS)
+    if start := directml.failed_start(hits):
+        # The same number means another thing in a node.
+        found = [start, *(each for each in found if not _follows_from(each, start))]
     if found and all(_is_tensorrt(each) for each in found if not each.note):
         # TensorRT's absence does not explain why CUDA failed after it.
         found += messages.matched([fragments.CUDA_NOT_CREATED], hits)
@@ -50,6 +58,11 @@ def symptoms_of_log(hits: Hits, error: OrtError | None) -> list[Symptom]:
     elif all(each.note for each in found):
         found += _stage(hits)
     return _distinct(sorted(found, key=_precedence)) or ort_error.general_warning(hits)
+
+
+def _follows_from(symptom: Symptom, start: Symptom) -> bool:
+    is_of_provider = symptom.provider == start.provider or "DirectX" in symptom.summary
+    return not symptom.note and (is_of_provider or symptom.vague)
 
 
 def _with_general_reading(found: list[Symptom], hits: Hits, error: OrtError) -> list[Symptom]:

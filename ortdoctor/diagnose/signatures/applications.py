@@ -3,7 +3,6 @@
 from ortdoctor.diagnose.signatures.symptom import RUN, check_command, signature
 from ortdoctor.facts.catalog.providers import CUDA
 
-_DIRECTML = "DmlExecutionProvider"
 _QUOTE = r"[\"']?"
 _CPU = rf"{_QUOTE}CPUExecutionProvider{_QUOTE}"
 
@@ -18,11 +17,7 @@ ONLY_THE_CPU = signature(
     vague=True,
 )
 PROVIDER_NOT_OFFERED = signature(
-    r"execution-providers?: invalid choice: 'cuda'"
-    r"|doesn't come with acceleration providers"
-    r"|Asked to use CUDAExecutionProvider.{0,80}but the available"
-    r"|Provider CUDAExecutionProvider is not available|CUDAExecutionProvider (?:is )?not available"
-    r"|Please compile with -DSHERPA_ONNX_ENABLE_GPU=ON",
+    r"doesn't come with acceleration providers|Please compile with -DSHERPA_ONNX_ENABLE_GPU=ON",
     "an application finds no CUDA provider in the ORT that it imported",
     "provider-not-in-build conflicting-packages",
     check_command(CUDA),
@@ -47,7 +42,7 @@ WANTS_ORT = signature(
     vague=True,
 )
 APPLIED_ONLY_CPU = signature(
-    rf"Applied providers: \[{_CPU}\]",
+    rf"Applied providers: \[{_CPU}\]|get_providers\(\)\)?:? \[{_CPU}\]",
     "the session runs on the CPU alone",
     "silent-fallback provider-not-in-build library-missing conflicting-packages",
     check_command(CUDA),
@@ -67,37 +62,4 @@ NO_CPU_LIST = signature(
     "ORT cannot read the list of processors, which older releases do not survive",
     "cpu-info-missing",
     vague=True,
-)
-SESSION_HAS_ONLY_CPU = signature(
-    rf"get_providers\(\)\)?:? \[{_CPU}\]",
-    "the session runs on the CPU alone",
-    "silent-fallback library-missing provider-not-in-build",
-    check_command(CUDA),
-    provider=CUDA,
-    vague=True,
-)
-DIRECTML_NOT_OFFERED = signature(
-    r"execution-providers?: invalid choice: '(?:directml|dml)'"
-    r"|DmlExecutionProvider (?:is )?not available",
-    "an application finds no DirectML provider in the ORT that it imported",
-    "provider-not-in-build conflicting-packages",
-    check_command(_DIRECTML),
-    provider=_DIRECTML,
-    vague=True,
-)
-DIRECTML_NOT_STARTED = signature(
-    r"Failed to append DML execution provider|providers\\dml\\dml_provider?_factory\.cc",
-    "DirectML does not start on this graphics adapter",
-    "no-device directml-too-old out-of-memory",
-    check_command(_DIRECTML),
-    "Update the graphics driver, and ship the DirectML.dll that came with ORT beside the program.",
-    provider=_DIRECTML,
-    vague=True,
-)
-CALLER_IS_NEWER = signature(
-    r"unexpected keyword argument '(providers|provider_options|disabled_optimizers)'",
-    "the caller passes {0}, which this ORT is too old to take",
-    "api-version-mismatch",
-    advice="Upgrade ORT, or use an older release of the caller.",
-    only_with=r"InferenceSession",
 )

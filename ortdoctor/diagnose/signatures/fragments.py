@@ -80,13 +80,6 @@ OLD_MACOS = signature(
     only_with=r"Expected in:? .{0,80}/(?:usr/lib|System/Library)/",
     needs_ort=True,
 )
-GENAI_FOLDER = signature(
-    r"Error opening .{0,250}genai_config\.json",
-    "ONNX Runtime GenAI does not find genai_config.json",
-    "model-unreadable",
-    "",
-    "Give the folder that holds genai_config.json, not the .onnx file.",
-)
 PROTECTION_REFUSED = signature(
     r": cannot change memory protections",
     "a security policy, such as SELinux, refuses to let a library's code run",
@@ -109,24 +102,8 @@ WINDOWS_NAME_ELSEWHERE = signature(
     CHECK_PROGRAM,
     "Upgrade the NuGet package, or link onnxruntime.dll to ORT's library.",
 )
-GENAI_LACKS_PROVIDER = signature(
-    r"Unknown provider type: (?:dml|cuda|rocm|qnn|openvino|webgpu)",
-    "this build of ONNX Runtime GenAI lacks the provider that genai_config.json names",
-    "conflicting-packages provider-not-in-build",
-    "",
-    "Keep one GenAI package, the one for that provider, such as onnxruntime-genai-directml.",
-)
-COPY_FAILS = signature(
-    r"CUDA error executing cuda(?:Memcpy|StreamSynchronize|DeviceSynchronize)",
-    "CUDA reports the fault of an earlier kernel, and the log does not show which",
-    "model-node-fails out-of-memory",
-    RUN,
-    "Try a smaller batch, and set CUDA_LAUNCH_BLOCKING=1, so that the error names its node.",
-    provider=CUDA,
-    vague=True,
-)
 NODE_LACKS_PROVIDER = signature(
-    r"executionProviders\[\d\] is unsupported: '(\w{2,20})'",
+    r"executionProviders\[\d\] is unsupported: '(wasm|webgl|webnn)'",
     "onnxruntime-node has no provider called {0}",
     "provider-not-in-build",
     "",

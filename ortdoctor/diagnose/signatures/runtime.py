@@ -107,6 +107,7 @@ NO_OPENVINO_DEVICE = signature(
     r"\[OpenVINO\] Device [GN]PU\S{0,20} is not available",
     "OpenVINO does not find the device that was asked for",
     "no-device",
+    provider="OpenVINOExecutionProvider",
 )
 PLUGIN_NEEDS_NEWER = signature(
     r"ORT version .{1,100} (?:too old|below|minimum)"

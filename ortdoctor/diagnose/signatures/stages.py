@@ -65,7 +65,9 @@ CREATING = signature(
 )
 NOT_FOUND_BY_NAME = signature(
     r"unable to find .{0,60}onnxruntime|could not find .{0,40}onnxruntime(?!-?ext)"
-    r"|UnsatisfiedLinkError: .{0,60}onnxruntime|onnxruntime'? (?:was |is )?not found",
+    r"|UnsatisfiedLinkError: .{0,60}onnxruntime|onnxruntime'? (?:was |is )?not found"
+    r"|cannot (?:find|locate|load) .{0,40}onnxruntime(?!-?ext)|couldn't find .{0,40}onnxruntime"
+    r"|onnxruntime (?:shared )?library (?:was |is )?(?:not found|missing)",
     "an application does not find ORT's library, or its own part that uses ORT",
     "library-missing ort-not-installed api-version-mismatch",
     CHECK_PROGRAM,

@@ -1,0 +1,128 @@
+"""What the innermost message of an error means, by the kind of words that it uses.
+
+These words are too common to search a log for. They are read only in a message that ORT raised,
+and that no signature knows.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, RUN
+
+
+class Meaning(NamedTuple):
+    words: str  # spaces and case are ignored, since lines may be wrapped anywhere
+    summary: str
+    causes: str
+    command: str = RUN
+    advice: str = ""
+
+
+_ABSENT = r"(?:not found|not exist|n't exist|no such|not find|unable to find|not available)"
+_REFUSED = r"(?:invalid|unknown|unrecogni[sz]ed|unsupported|not supported|wrong|not a valid)"
+_MEMORY = Meaning(
+    r"(?:failed|unable|not) (?:to )?allocate|allocation fail|(?:not enough|insufficient) memory",
+    "memory ran out",
+    "out-of-memory",
+)
+_IN_A_NODE = (
+    _MEMORY,
+    Meaning(
+        rf"type.{{0,60}}(?:not supported|not implemented)|{_REFUSED}.{{0,30}}type",
+        "the kernel does not take the type of its input",
+        "model-node-fails input-mismatch",
+        CHECK_MODEL,
+        "Export that node in float32, or upgrade ORT.",
+    ),
+    Meaning(
+        r"shape|dimension|rank|axis|broadcast|sequence.?length|batch.?size|size mismatch",
+        "a node gets tensors whose shapes do not fit it",
+        "model-node-fails input-mismatch",
+        RUN,
+        "Feed the shapes that the model was exported with. If other sizes must work, export it "
+        "again with those axes dynamic.",
+    ),
+)
+_ELSEWHERE = (
+    _MEMORY,
+    Meaning(
+        r"(?:not|isn't) (?:supported|enabled|available|included) in (?:this|a minimal) build",
+        "this build of ORT leaves out something that the program or the model needs",
+        "provider-not-in-build model-node-fails",
+        RUN,
+        "Use a full build of ORT that has it, not a minimal or mobile one.",
+    ),
+    Meaning(
+        r"RegisterCustomOps|custom.?ops?.?library",
+        "ORT cannot load a library of custom operators",
+        "custom-ops-unloadable library-missing",
+    ),
+    Meaning(
+        r"(?:failed|unable) to load.{0,30}library|dlopen|library.{0,80}" + _ABSENT,
+        "ORT cannot load a library",
+        "library-missing library-off-path provider-files-misplaced",
+    ),
+    Meaning(
+        r"permission denied|access is denied|read-only file system|operation not permitted",
+        "the system refuses ORT a file",
+        "file-unreadable",
+        RUN,
+        "Let this user read the model, and write to any folder that an option names for a cache "
+        "or an output.",
+    ),
+    Meaning(
+        r"external.?(?:data|initializer)",
+        "ORT cannot read the model's external data",
+        "model-unreadable",
+        CHECK_MODEL,
+        "Keep the whole data file beside the model under its own name, as a file and not a link, "
+        "and open the model by its path.",
+    ),
+    Meaning(
+        rf"(?:file|path|directory).{{0,150}}{_ABSENT}|{_ABSENT}.{{0,12}}(?:file|path|directory)"
+        r"|(?:failed to|cannot|could not|unable to) open",
+        "a file that ORT needs is not there",
+        "model-unreadable",
+    ),
+    Meaning(
+        rf"(?:device|adapter|[GN]PU).{{0,30}}{_ABSENT}"
+        r"|no (?:suitable|supported)?(?:device|adapter)",
+        "the provider does not find its device",
+        "no-device devices-hidden",
+    ),
+    Meaning(
+        rf"{_REFUSED}.{{0,40}}(?:option|config)|(?:option|config).{{0,60}}(?:{_REFUSED}|must|"
+        r"should|cannot)|value for the key|exists already",
+        "ORT refuses an option",
+        "option-causes-failure",
+        RUN,
+        "Correct or remove the option that the message names. Names and values differ between "
+        "releases.",
+    ),
+    Meaning(
+        r"session (?:was not|has not been|has already been) initialized|before the session is"
+        r"|already (?:been )?(?:registered|released|disposed)",
+        "the program calls ORT in the wrong order, or twice",
+        "crash-in-application option-causes-failure",
+        RUN,
+        "Register each provider and library once, before the session is created, and check that "
+        "creating it succeeded.",
+    ),
+    Meaning(
+        r"(?:CUDA|HIP) error executing \w{3,4}(?:Memcpy|StreamSynchronize|DeviceSynchronize)",
+        "the GPU reports the fault of an earlier kernel, and the log does not show which",
+        "model-node-fails out-of-memory",
+        RUN,
+        "Try a smaller batch. With CUDA_LAUNCH_BLOCKING=1, CUDA's error names its node.",
+    ),
+)
+
+
+def meaning_of(message: str, *, in_node: bool) -> Meaning | None:
+    squeezed = message.replace(" ", "")
+    for each in _IN_A_NODE if in_node else _ELSEWHERE:
+        if re.search(each.words.replace(" ", ""), squeezed, re.IGNORECASE):
+            return each
+    return None
