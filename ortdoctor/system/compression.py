@@ -7,10 +7,12 @@ import io
 import lzma
 import sys
 import zlib
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from ortdoctor.support.errors import InputError
 
+_PIECE = 1 << 16
+_WITH_GZIP_HEADER = 16 + zlib.MAX_WBITS
 _MAGICS = {
     b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": "zstd",
@@ -33,7 +35,9 @@ def decompressed(stream: io.BufferedReader) -> IO[bytes]:
         return stream
     if method in ("zstd", "lz4"):
         return io.BufferedReader(_frames(method, stream), 1 << 20)
-    module = importlib.import_module({"gzip": "gzip", "xz": "lzma", "bzip2": "bz2"}[method])
+    if method == "gzip":
+        return io.BufferedReader(_GzipReader(stream), _PIECE)
+    module = importlib.import_module("lzma" if method == "xz" else "bz2")
     return cast(IO[bytes], module.open(stream))
 
 
@@ -45,6 +49,36 @@ def _frames(method: str, stream: IO[bytes]) -> io.RawIOBase:
     if sys.platform == "linux":
         return ZstdReader(stream)
     return _PythonZstd(stream)
+
+
+class _GzipReader(io.RawIOBase):
+    """Python's gzip module takes 8 kB at a time, which is too slow for a large image."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self._pending = stream, b""
+        self._member = zlib.decompressobj(_WITH_GZIP_HEADER)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            source = self._pending or self._stream.read(_PIECE)
+            if self._member.eof:
+                if not source:
+                    return 0
+                self._pending = source = source.lstrip(b"\0")  # zeros may follow a member
+                if not source:
+                    continue
+                self._member = zlib.decompressobj(_WITH_GZIP_HEADER)
+            data = self._member.decompress(source, len(buffer))
+            if not (data or source or self._member.eof):
+                raise EOFError("it ends in the middle of its compressed data")
+            member = self._member
+            self._pending = member.unused_data if member.eof else member.unconsumed_tail
+        buffer[: len(data)] = data
+        return len(data)
 
 
 class _PythonZstd(io.RawIOBase):

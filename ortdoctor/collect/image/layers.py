@@ -23,6 +23,7 @@ from ortdoctor.system.files import Files
 MOST_BYTES = 100 << 30
 MOST_ENTRIES = 2_000_000
 
+_AHEAD = 1 << 16  # a larger read passes the buffer by, which saves a copy
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 # Of a larger file that holds no code, such as a model's weights, only the start is written.
 _LARGEST_DATA = 16 << 20
@@ -54,7 +55,7 @@ class Tree:
             try:
                 stream = decompressed(io.BufferedReader(outer, PIECE))
                 with _Hashing(stream, None if digest else diff_id) as inner:
-                    self._add_all(io.BufferedReader(inner, PIECE))
+                    self._add_all(io.BufferedReader(inner, _AHEAD))
                     matches = inner.matches()
             except TAR_DAMAGE as error:
                 if isinstance(error, OSError) and error.errno:
@@ -114,7 +115,9 @@ class Tree:
             return
         path = posixpath.join(folder, name)
         source = self._link_source(info) if info.islnk() else None
-        if source != path and not (info.isdir() and path in self._brought):
+        if info.isdir() and not os.path.islink(self.folder + path):
+            self._make_folder(folder, name)
+        elif source != path:
             if name in self._brought.get(folder, ()) or sys.platform != "linux":
                 self._remove(folder, name)  # elsewhere, a name in another case is in the way too
             self._create(tar, info, path, source)
@@ -147,27 +150,41 @@ class Tree:
 
     def _folder(self, name: str) -> str:
         """Its real path, made if need be. Links resolve inside the root, so none leads out."""
-        if name not in self._folders:
-            if not self._files.host_path(f"/{name}"):
+        if name in self._folders:
+            return self._folders[name]
+        real = "/"
+        for part in filter(None, name.split("/")):
+            path = f"{real.rstrip('/')}/{part}"
+            # The disk is asked, since one that ignores case may have a link under another name.
+            if not os.path.islink(self.folder + path):
+                real = self._make_folder(real, part)
+                continue
+            if not self._files.host_path(path):
                 raise BadImage(f"is damaged: the path {name!r} leads nowhere")
             real = "/"
-            for part in filter(None, self._files.realpath(f"/{name}").split("/")):
-                parent, real = real, posixpath.join(real, part)
-                if real not in self._brought:
-                    self._remove(parent, part)
-                    os.mkdir(self.folder + real)
-                    self._brought[real] = {}
-                    self._brought.setdefault(parent, {})[part] = self._number
-            self._folders[name] = real
-        return self._folders[name]
+            for step in filter(None, self._files.realpath(path).split("/")):
+                real = self._make_folder(real, step)
+        self._folders[name] = real
+        return real
+
+    def _make_folder(self, parent: str, name: str) -> str:
+        path = f"{parent.rstrip('/')}/{name}"
+        if path not in self._brought:
+            if not os.path.isdir(self.folder + path):
+                self._remove(parent, name)
+                os.mkdir(self.folder + path)
+            self._brought[path] = {}
+            self._brought.setdefault(parent, {})[name] = self._number
+        return path
 
     def _white_out(self, folder: str, name: str) -> None:
         """It hides what lower layers brought, and nothing of its own layer."""
         layer, path = self._brought.get(folder, {}).get(name), posixpath.join(folder, name)
         if layer is None:
             return
-        for each in list(self._brought.get(path, ())):
-            self._white_out(path, each)
+        if not os.path.islink(self.folder + path):
+            for each in list(self._brought.get(path, ())):
+                self._white_out(path, each)
         if layer < self._number and not self._brought.get(path):
             self._remove(folder, name)
             self.removed[path] = self._number
@@ -229,6 +246,10 @@ class _Hashing(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
+        if self._hash is None:
+            count: int = self._stream.readinto(buffer)  # type: ignore[attr-defined]
+            self.size += count
+            return count
         data = self._take(len(buffer))
         buffer[: len(data)] = data
         return len(data)
