@@ -2,6 +2,10 @@
 
 # By healthy recipe, its broken copies and what was done to each.
 BREAKS = {
+    "c-on-gpu": {
+        "c-binds-to-gpu": "program run sessions 0 asked",
+        "cpp-catches-cuda": "variable LD_LIBRARY_PATH",
+    },
     "conda-forge": {"empty-conda": "package onnxruntime"},
     "cpu-1.17": {
         "allocator-crashes": "variable LD_PRELOAD",
@@ -31,7 +35,9 @@ BREAKS = {
         "trt-rtx-plugin": "package onnxruntime-ep-nv-tensorrt-rtx",
         "two-folders-shadow": "variable LD_LIBRARY_PATH",
     },
+    "dotnet-asks-for-dll-mended": {"dotnet-asks-for-dll": "file failed load of ORT"},
     "glibc-2.41": {"execstack": "package onnxruntime"},
+    "go-opens-linux-archive": {"go-opens-macos-archive": "file failed load of ORT"},
     "image-1.22": {
         "cpu-over-gpu": "package onnxruntime",
         "cpu-uninstalled": "file damaged in onnxruntime-gpu",
@@ -53,12 +59,25 @@ BREAKS = {
         "image-no-symbol": "library libcudart.so.13 lacks",
         "image-stub": "variable LD_LIBRARY_PATH",
     },
+    "jar-in-new-image": {"jar-in-old-image": "library libm.so.6"},
+    "macos-application": {
+        "macos-edited": "file signature of libonnxruntime",
+        "macos-misplaced": "library libonnxruntime",
+        "macos-no-dylib": "library libonnxruntime",
+        "macos-promises-too-much": "system promised release",
+    },
+    "macos-just-new-enough": {
+        "macos-rosetta": "system machine",
+        "macos-too-old": "system release",
+    },
+    "macos-python": {"macos-intel-python": "system machine"},
     "model-convinteger-empty-zero-point-passes": {
         "cuda-on-cpu-wheel": "option required",
         "model-convinteger-empty-zero-point": "package onnxruntime",
     },
     "model-cse-string-attribute-passes": {
         "model-cse-string-attribute": "package onnxruntime",
+        "model-endless-loop": "model contents",
         "model-layernorm-empty-bias": "model contents",
         "model-lfs-pointer": "model format",
         "model-split-empty-outputs": "model contents",
@@ -68,6 +87,7 @@ BREAKS = {
         "model-div-zero-folded": "model contents",
         "model-div-zero-input": "model inputs",
         "model-div-zero-input-overflow": "model inputs",
+        "model-reads-out-of-bounds": "model contents",
     },
     "model-function-omitted-input-passes": {
         "model-function-omitted-input": "package onnxruntime",
@@ -95,6 +115,7 @@ BREAKS = {
     "native-opens-ort": {
         "native-opens-bridge": "variable ORT_DYLIB_PATH",
         "native-opens-old-ort": "program api requested",
+        "native-ships-macos-build": "library libonnxruntime.so",
     },
     "native-openvino": {
         "native-bazel-1.24": "file search path of the program",
@@ -108,6 +129,7 @@ BREAKS = {
     },
     "no-shell-no-telemetry": {"no-shell": "variable ORT_DISABLE_TELEMETRY"},
     "no-threads-needed": {"no-threads": "option intra_op_num_threads"},
+    "node-one-ort": {"node-two-orts": "package ONNX Runtime"},
     "openvino": {
         "cpu-over-openvino": "package onnxruntime",
         "openvino-no-gpu": "option OpenVINO device_type",
@@ -117,13 +139,22 @@ BREAKS = {
         "openvino-plugin-amd": "system devices for OpenVINO",
         "plugin-old-ort": "package onnxruntime",
     },
+    "plugin-shares-hosts-ort": {"plugin-meets-hosts-ort": "package ONNX Runtime"},
+    "python-3.8": {"threads-never-start": "system cores"},
     "run-custom-ops": {"run-custom-ops-missing": "program run refused custom ops"},
     "run-healthy": {
         "run-falls-back": "program run sessions 0 asked",
         "run-fork-destroys": "program run sessions 0 after fork 0 action",
         "run-option-overridden": "program run sessions 0 options execution mode",
         "run-taskset": "system usable cores",
+        "run-thread-cut-model": "program run sessions 0 model",
+        "run-thread-node-fails": "package onnxruntime",
+        "run-thread-wrong-dtype": "program wrong type for input x",
+        "run-try-cut-model": "program run sessions 0 model",
+        "run-try-node-fails": "package onnxruntime",
+        "run-try-wrong-dtype": "program wrong type for input x",
         "run-unlisted": "package onnxruntime-openvino",
+        "run-wrong-dtype": "program wrong type for input x",
     },
     "run-on-gpu": {
         "run-binding-1.19.0": "program run sessions 0 asked",
@@ -152,6 +183,7 @@ BREAKS = {
     },
     "standin-pascal-1.22": {
         "gpu-on-path": "variable LD_LIBRARY_PATH",
+        "standin-invalid-ptx": "gpu driver devices 0 capability",
         "standin-pascal-cudnn": "library libcudnn.so.9",
     },
     "wave-in-cwd": {"platform-in-cwd": "file platform.py"},
@@ -159,11 +191,34 @@ BREAKS = {
     "windows-cpu": {"windows-qt-first": "package pyqt5"},
 }
 
-# Broken recipes whose one change leaves nothing in a snapshot but the outcome.
+_OWN_CODE = "the fault is in the program's own code"
+_NO_TWIN = "no healthy recipe runs a program like it"
+
+# Broken recipes with no healthy twin, or whose one change leaves only its outcome in a snapshot.
 UNSEEN = {
+    "c-releases-at-exit": _OWN_CODE,
+    "cpp-allocator-released": _OWN_CODE,
+    "cpp-buffer-freed": _OWN_CODE,
+    "cpp-ignored-error": _OWN_CODE,
+    "cpp-local-env": _OWN_CODE,
+    "cpp-name-freed": _OWN_CODE,
+    "cpp-null-session": _OWN_CODE,
+    "cpp-other-copy": _OWN_CODE,
+    "cpp-released-in-use": _OWN_CODE,
+    "cpp-released-twice": _OWN_CODE,
+    "cpp-session-released": _OWN_CODE,
+    "cpp-temporary-type-info": _OWN_CODE,
+    "cpp-wild-pointer": _OWN_CODE,
+    "cpp-wrong-type": _OWN_CODE,
+    "frozen-without-model": _NO_TWIN,
     "model-gqa-negative-length": "the values of inputs are private, so they are not kept",
     "old-processor": "the processor's model is not collected",
-    "run-crashes": "the fault is in the program's own code",
-    "run-wrong-dtype": "the fault is in the program's own code",
+    "run-again-without-a-variable": "variables off the allow-list are named only after a failure",
+    "run-bytes-stray-read": _OWN_CODE,
+    "run-bytes-too-new": _OWN_CODE,
+    "run-crashes": _OWN_CODE,
+    "run-import-order": _NO_TWIN,
+    "run-import-spoils-the-process": _OWN_CODE,
+    "run-input-too-long": _OWN_CODE,
     "standin-idle-kernels": "the driver and NVML describe a faulty GPU as they do a sound one",
 }

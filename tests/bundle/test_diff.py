@@ -5,8 +5,17 @@ import pytest
 
 from fixtures.cases import all_recipes
 from ortdoctor.diagnose.verdict import diagnose
+from ortdoctor.facts.snapshot.calls import ApiCall, Misuse
 from ortdoctor.facts.snapshot.codec import encode
-from ortdoctor.facts.snapshot.python import Distribution
+from ortdoctor.facts.snapshot.model import ModelFacts
+from ortdoctor.facts.snapshot.ownership import (
+    AbsentModule,
+    Ownership,
+    TouchedFault,
+    UnresolvedSymbols,
+)
+from ortdoctor.facts.snapshot.program import ProgramError, ProgramFacts, TensorSpec
+from ortdoctor.facts.snapshot.python import Distribution, FileFault
 from ortdoctor.output.bundle.diff import compare
 from ortdoctor.output.saved_reports import parse_snapshot
 from tests.bundle.breaks import BREAKS, UNSEEN
@@ -68,3 +77,55 @@ def test_a_difference_is_shown_as_text_and_exits_with_1(doctor, tmp_path):
 def test_what_was_not_collected_is_no_difference():
     comparison = compare(diagnose(sample()), diagnose(replace(sample(), environment=None)))
     assert (comparison.differences, comparison.not_compared) == ((), ("variable",))
+
+
+def changes(good, bad):
+    """Between two copies of the sample, each with those fields replaced."""
+    reports = (diagnose(replace(sample(), **fields)) for fields in (good, bad))
+    return {f"{each.area} {each.name}": each.bad for each in compare(*reports).differences}
+
+
+def test_damage_is_a_difference_in_any_package_and_outside_of_one():
+    numpy = Distribution("numpy", "2.0.0", "/site")
+    faults = [FileFault(f"/site/numpy/{name}.py", "content") for name in "aabcd"]
+    stray = TouchedFault("import", FileFault("/opt/libz.so.1", "content"), None, "cut short")
+    ownership = Ownership(
+        faults=(*(TouchedFault("import", fault, numpy) for fault in faults), stray),
+        absent=(AbsentModule("import", "numpy.linalg", "/site/numpy", numpy),),
+        unresolved=(UnresolvedSymbols("import", "/site/numpy/core.so", ("dgemm_",), 1),),
+    )
+    assert changes({}, {"ownership": ownership}) == {
+        "file damaged in numpy": "a.py, b.py, c.py, ...",
+        "file damaged libz.so.1": "cut short",
+        "file module numpy.linalg": "missing",
+        "library unresolved in core.so": "dgemm_",
+    }
+    assert changes({}, {"ownership": Ownership()}) == {}
+
+
+def test_how_long_a_program_took_and_what_it_printed_are_no_difference():
+    quick, slow = ProgramFacts(seconds=1.0), ProgramFacts(seconds=2.5, printed=("at 12:01",))
+    assert changes({"program": quick}, {"program": slow}) == {}
+
+
+def test_a_misuse_of_the_c_api_is_one_difference():
+    misuse = Misuse(7, "used-after-release", "OrtSession", ApiCall("Run"))
+    assert changes({"program": ProgramFacts()}, {"program": ProgramFacts(misuses=(misuse,))}) == {
+        "program misuse of OrtSession": "used after release, at Run"
+    }
+
+
+def test_only_an_input_of_the_wrong_type_is_a_difference():
+    declared = (TensorSpec("x", "float32"), TensorSpec("mask", "int64"))
+    feed = (TensorSpec("x", "float64"), TensorSpec("mask", "int64"))
+    failed = ProgramFacts(errors=(ProgramError(7, "run", "refused", feed=feed, declared=declared),))
+    assert changes({"program": ProgramFacts()}, {"program": failed}) == {
+        "program wrong type for input x": "float64 for float32"
+    }
+
+
+def test_a_model_that_was_read_only_where_the_program_failed_is_not_compared():
+    good = replace(sample(), program=ProgramFacts(), model=None)
+    bad = replace(good, model=ModelFacts("cut.onnx", 50, "0" * 64, "cut-short"))
+    comparison = compare(diagnose(good), diagnose(bad))
+    assert (comparison.differences, comparison.not_compared) == ((), ("model",))

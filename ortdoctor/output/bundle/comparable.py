@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ortdoctor.diagnose.rules.gpu.queries import is_full
@@ -13,27 +13,15 @@ from ortdoctor.facts.catalog.windows_versions import DIRECTML
 from ortdoctor.facts.snapshot.linking import Closure, Link
 from ortdoctor.facts.snapshot.origin import Origin
 from ortdoctor.facts.snapshot.root import Snapshot
-from ortdoctor.facts.snapshot.walk import parts
+from ortdoctor.output.bundle.comparable_damage import damage
+from ortdoctor.output.bundle.comparable_program import failed_loads, ort_versions, program_facts
+from ortdoctor.output.bundle.fact import Fact, Facts, leaves
 from ortdoctor.output.bundle.other_packages import are_recorded, is_neighbour, other_packages
 from ortdoctor.support.paths import base_name, folder_of
 
 _HOME = re.compile(
     r"(?<![\w.-])(?:[A-Za-z]:)?[\\/](?:(?:home|Users)[\\/][^\\/:;\s]+|redacted-home|root)\b"
 )
-# Fields that differ from run to run, that are outcomes, or that other facts cover.
-_NOISE = frozenset(
-    ("pid", "processes", "exit_code", "last_call", "folders", "checks", "code", "demanded",
-     "address", "free_memory", "coverage", "examined")
-)  # fmt: skip
-
-
-class Fact(NamedTuple):
-    name: str
-    value: str
-    terms: tuple[str, ...] = ()  # how a finding would refer to it
-
-
-Facts = Iterator[Fact]
 
 
 def neutral_paths(snapshot: Snapshot) -> Callable[[str], str]:
@@ -41,27 +29,10 @@ def neutral_paths(snapshot: Snapshot) -> Callable[[str], str]:
     target, python = snapshot.target, snapshot.python
     top = target.path if target.kind in ("folder", "archive") else folder_of(target.path)
     if python:
-        top = (python.prefix or "") if python.kind != "system" else ""
+        top = python.prefix or ""
     is_own = len(re.findall(r"[\\/]", top)) > 1 and not top.startswith(("/usr/", "/lib/"))
     own = re.compile(re.escape(top) + r"(?![\w.-])")
     return lambda text: _HOME.sub("~", own.sub("<target>", text) if is_own else text)
-
-
-def _leaves(value: object, *prefix: str) -> Facts:
-    """Any part of the snapshot, field by field."""
-    for trail, part in parts(value):
-        is_list = isinstance(part, tuple) and all(isinstance(each, (str, int)) for each in part)
-        in_list = trail and trail[-1].isdigit()
-        if _NOISE.isdisjoint(trail) and not in_list and part not in ((), None):
-            steps = (*prefix, *trail)  # fields, and keys that may be files
-            name = " ".join(step if "." in step else step.replace("_", " ") for step in steps)
-            files = tuple(base_name(step) for step in trail if "." in step)
-            if isinstance(part, tuple) and is_list:
-                yield Fact(name, ", ".join(map(str, part)), tuple(map(str, part)))
-            elif isinstance(part, bool):
-                yield Fact(name, "yes" if part else "no")
-            elif isinstance(part, (str, int, float)):
-                yield Fact(name, str(part), (str(part), *files))
 
 
 def _options(snapshot: Snapshot) -> Facts:
@@ -79,8 +50,8 @@ def _options(snapshot: Snapshot) -> Facts:
 def _packages(snapshot: Snapshot) -> Facts:
     python = snapshot.python
     if python is None:
-        if snapshot.ort_version:
-            yield Fact("ONNX Runtime", snapshot.ort_version, (snapshot.ort_version,))
+        if versions := ort_versions(snapshot):
+            yield Fact("ONNX Runtime", ", ".join(versions), versions)
         return
     for package in (*(ort.distribution for ort in python.ort or ()), *python.packages):
         if package.name == "pip":
@@ -117,19 +88,17 @@ def _variables(snapshot: Snapshot) -> Facts:
 
 def _files(snapshot: Snapshot) -> Facts:
     python, runtime = snapshot.python, snapshot.runtime
-    for ort in (python.ort or ()) if python else ():
-        if ort.fault_count:
-            names = tuple(base_name(fault.path) for fault in ort.faults or ())
-            more = ", ..." * (ort.fault_count > 3)
-            name = ort.distribution.name
-            yield Fact(f"damaged in {name}", ", ".join(names[:3]) + more, (name, *names))
+    yield from damage(snapshot)
+    yield from failed_loads(snapshot)
     if python and python.candidates:
         path = python.candidates[0].path
         yield Fact("import onnxruntime", path, (path,))
     for path in python.hiding if python else ():
         yield Fact(base_name(path), "hides a standard module", (base_name(path),))
-    if runtime and runtime.headers and runtime.headers.machine:
-        yield Fact("ORT is built for", runtime.headers.machine, (runtime.headers.machine,))
+    if runtime and (headers := runtime.headers):
+        machines = sorted(filter(None, {headers.machine, *(x.machine for x in headers.slices)}))
+        if machines:
+            yield Fact("ORT is built for", ", ".join(machines), tuple(machines))
     for path in runtime.provider_libraries.values() if runtime else ():
         yield Fact(base_name(path), "present", (base_name(path),))
     for closure in snapshot.closures or ():
@@ -158,23 +127,27 @@ def _search_path(snapshot: Snapshot) -> Facts:
 
 def _system(snapshot: Snapshot) -> Facts:
     target = snapshot.target
-    limits = {"shell": target.has_shell, "memory limit": target.memory_limit}
+    limits: dict[str, object] = {"shell": target.has_shell, "memory limit": target.memory_limit}
     limits |= {"cores": target.cores, "usable cores": target.usable_cores}
-    for fact in (*_leaves(target.platform), *_leaves(limits)):
+    limits |= {"CPU quota": target.cpu_quota}
+    for fact in (*leaves(target.platform), *leaves(limits)):
         is_specific = fact.name not in ("system", "machine", "bits", "release")
-        yield fact._replace(terms=(*fact.terms, fact.name)) if is_specific else fact
+        term = fact.name if is_specific else f"system {fact.name}"
+        yield fact._replace(terms=(*fact.terms, term))
+    if snapshot.image:
+        yield from leaves({"user of the image": snapshot.image.user})
     if snapshot.python and snapshot.python.version:
         yield Fact("Python", snapshot.python.version, (snapshot.python.version,))
     for run in snapshot.runs:
         if run.devices is not None:
             devices = ", ".join(each.partition(": ")[2] for each in run.devices)
             yield Fact(f"devices for {providers.title(run.provider)}", devices, ("devices",))
-    yield from _leaves(snapshot.windows)
+    yield from leaves(snapshot.windows)
 
 
 def _computer(snapshot: Snapshot) -> Facts:
     origin = snapshot.origin or Origin()
-    yield from _leaves({"kernel": origin.kernel, "processor": origin.processor})
+    yield from leaves({"kernel": origin.kernel, "processor": origin.processor})
     if origin.memory:  # two alike differ by what their firmware keeps
         yield Fact("memory", f"{round(origin.memory / 2**30)} GiB", ("memory",))
 
@@ -188,7 +161,7 @@ def _gpu(snapshot: Snapshot) -> Facts:
     for index, device in enumerate((nvml.devices if nvml else None) or ()):
         if is_full(device):
             yield Fact(f"nvml devices {index} is full", "yes", ("no memory left",))
-    yield from _leaves(snapshot.gpu)
+    yield from leaves(snapshot.gpu)
 
 
 def _model(snapshot: Snapshot) -> Facts:
@@ -197,7 +170,7 @@ def _model(snapshot: Snapshot) -> Facts:
     if model is None:
         return
     yield Fact("format", model.format, ("not a model",))
-    yield from _leaves({"malformed": model.malformed})
+    yield from leaves({"malformed": model.malformed})
     yield Fact("contents", f"{model.size} bytes, sha256 {model.sha256[:12]}")
     if model.ir_version:
         yield Fact("IR version", str(model.ir_version), ("IR version",))
@@ -205,7 +178,10 @@ def _model(snapshot: Snapshot) -> Facts:
         yield Fact(f"opset of {domain}", str(opset), (f"{domain} opset",))
     yield Fact("inputs", base_name(model.inputs_file) if model.inputs_file else "generated")
     rest = ("external", "node_count", "feeds", "dimensions", "rtol", "atol")
-    yield from _leaves({name: getattr(model, name) for name in rest})
+    for fact in leaves({name: getattr(model, name) for name in rest}):
+        # Generated feeds follow from the model, so a finding that quotes one does not blame it.
+        is_generated = fact.name.startswith("feeds") and not model.inputs_file
+        yield fact._replace(terms=()) if is_generated else fact
     for number, other in enumerate(snapshot.more_models, 2):
         contents = f"{other.model.size} bytes, sha256 {other.model.sha256[:12]}"
         yield Fact(f"contents of model {number}", contents)
@@ -228,6 +204,9 @@ def _libraries(snapshot: Snapshot) -> Facts:
         for missing in check.missing_symbols or ():
             name = base_name(missing.library)
             yield Fact(f"{name} lacks {missing.symbol}", "yes", (name, missing.symbol))
+    for each in snapshot.ownership.unresolved if snapshot.ownership else ():
+        name = base_name(each.binary)
+        yield Fact(f"unresolved in {name}", ", ".join(each.symbols), (name, *each.symbols))
 
 
 def _is_windows_own(link: Link) -> bool:
@@ -264,7 +243,8 @@ AREAS = (
     Area("computer", _computer, _has_computer),
     Area("library", _libraries, lambda snapshot: snapshot.closures),
     Area("gpu", _gpu, lambda snapshot: snapshot.gpu),
-    Area("model", _model),
-    Area("program", lambda snapshot: _leaves({"": snapshot.native, "run": snapshot.program})),
+    # A program's model is read only if it fails.
+    Area("model", _model, lambda snapshot: snapshot.model or not snapshot.program),
+    Area("program", program_facts),
     Area("other package", _unrelated, are_recorded),
 )

@@ -14,7 +14,8 @@ from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, Report
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import library_path_variable
-from ortdoctor.output.bundle.comparable import AREAS, Area, Fact, neutral_paths
+from ortdoctor.output.bundle.comparable import AREAS, Area, neutral_paths
+from ortdoctor.output.bundle.fact import Fact
 from ortdoctor.support.paths import base_name, folder_of
 from ortdoctor.support.record import record
 
@@ -35,6 +36,8 @@ _SYSTEM_FOLDER = re.compile(r"(/usr)?(/local)?/(s?bin|lib\d*)")  # named in many
 _BEHIND = {
     "ort-not-installed": "onnxruntime onnxruntime-gpu",
     "executable-stack": "onnxruntime onnxruntime-gpu libc version GLIBC_TUNABLES",
+    "macos-too-old": "system release",
+    "under-rosetta": "system machine",
     "out-of-memory": "memory limit",
     "shell-missing": "shell ORT_DISABLE_TELEMETRY",
     "no-device": "VK_ICD_FILENAMES VK_DRIVER_FILES HIP_VISIBLE_DEVICES NVIDIA_VISIBLE_DEVICES "
@@ -42,6 +45,7 @@ _BEHIND = {
     "plugin-unsupported": "onnxruntime onnxruntime-gpu",
     "session-after-fork": "release",
     "thread-affinity": "usable cores",
+    "too-many-threads": "usable cores CPU quota",
 }
 # They tell other tools where something is. The loader does not read them.
 _SIGNPOST = re.compile(r"\w+_(HOME|ROOT|PREFIX)|(CUDA|CUDNN|ROCM)_PATH\w*|VIRTUAL_ENV")
