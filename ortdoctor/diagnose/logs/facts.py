@@ -41,7 +41,7 @@ class LogFacts:
 # For each fact, its values and their signs. The first value that has a sign wins.
 _SIGNS = {
     "system": {
-        "android": r"/data/app/|AndroidRuntime|\.apk!|com\.termux",
+        "android": r"/data/app/|AndroidRuntime|\.apk!|com\.termux|cannot locate symbol \"",
         "windows": r":\\Users\\|:\\Program Files|:\\a\\_work|\\site-packages|\\onnxruntime|\.pyd"
         r"|\\win32\\"
         r"|onnxruntime\.dll(?<!library 'onnxruntime\.dll)(?!\.)"
@@ -60,7 +60,7 @@ _SIGNS = {
         "rust": r"panicked at|ort-sys|/\.cargo/|ort::Error|ort::environment|ort::execution"
         r"|ONNX Runtime dylib",
         "go": r"onnxruntime_go|Error loading ONNX shared library|Error setting ORT API base"
-        r"|Error running network:",
+        r"|Error running network:|goroutine \d+ \[",
         "dotnet": r"ML\.OnnxRuntime|DllNotFoundException|\[ErrorCode:|entry point named",
         "java": r"ai\.onnxruntime(?!_)|java\.lang\.|onnxruntime-java|Java Runtime Environment",
         "web": r"onnxruntime-web|ort-wasm|Can't create a session|no available backend found",

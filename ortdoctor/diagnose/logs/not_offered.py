@@ -17,6 +17,7 @@ _CLUES = {
     r"|ExecutionProvider.{0,80}but the available",
     "absent, before its name": r"execution-providers?: invalid choice: '(\w{2,30})"
     r"|Unknown provider (?:type|name):? '?(\w{2,30})"
+    r"|provider '(\w{2,12})' is (?:unavailable|not available)"
     r"|executionProviders\[\d\] is unsupported: '(\w{2,30})",
 }
 

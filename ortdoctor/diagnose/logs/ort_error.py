@@ -43,8 +43,8 @@ DETAILS = {
     "exception": r"Error:|Exception:",
     "node": r"while running ([\w.-]{1,100}) node\. Name:'([^']{0,150})'",
     "stage": r"Exception during initialization|in Initialize\(\)|initialize_session"
-    r"|_create_inference_session|Load model from|Can't create a session",
-    "loading": r"Load model from",
+    r"|_create_inference_session|Load model from|Failed to load model|Can't create a session",
+    "loading": r"Load model from|Failed to load model",
     "provider's source": r"core/providers/(\w{2,20})/|core\\providers\\(\w{2,20})\\",
     "provider's logger": r"_execution_provider\.(?:cc|h):\d+",
     "provider's name": r"ExecutionProvider",
@@ -160,6 +160,8 @@ def general_symptom(error: OrtError, hits: Hits) -> Symptom:
         causes = "model-node-fails input-mismatch"
     elif error.status == "INVALID_ARGUMENT" and hits["stage"]:  # nothing has been fed yet
         causes, command = "model-invalid option-causes-failure", CHECK_MODEL
+        if hits["loading"]:
+            causes = "model-unreadable model-invalid model-too-new"
     summary = " ".join(filter(None, ("ORT", verb, error.place)))
     if summary == "ORT fails":
         summary += " as it loads the model" if hits["loading"] else ", with an unfamiliar message"

@@ -158,7 +158,8 @@ def any_ort(question: Question) -> Answer:
     summary = "install ORT with the Python that runs the program"
     if question.facts.packager:
         return Answer(fixes=[Fix("build the program again with --collect-all onnxruntime")])
-    return Answer(fixes=[install(question.facts, summary, CPU_PACKAGE)])
+    wanted = re.search(r"onnxruntime-(?:gpu|directml|openvino)", question.symptom.hits[0].text)
+    return Answer(fixes=[install(question.facts, summary, wanted[0] if wanted else CPU_PACKAGE)])
 
 
 def older_numpy(question: Question) -> Answer:

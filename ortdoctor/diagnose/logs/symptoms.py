@@ -29,9 +29,9 @@ ONLY_PASTED = tuple(
 STAGES = tuple(messages.signatures_of(stages))
 _READERS = (
     *READERS,
+    not_offered.READER,
     Reader(messages.clues_of(ONLY_PASTED), lambda hits: messages.matched(ONLY_PASTED, hits)),
     Reader({}, loading.unclaimed),
-    not_offered.READER,
     others.READER,
 )
 CLUES = {**clues_for(_READERS), **ort_error.CLUES, **directml.CLUES}
