@@ -32,7 +32,6 @@ STILL_WRONG = {
     "https://github.com/microsoft/onnxruntime/issues/3041",
     "https://github.com/huggingface/notebooks/issues/306",
     "https://github.com/microsoft/onnxruntime/issues/23869",
-    "https://github.com/microsoft/onnxruntime/issues/26197",
     "https://github.com/open-webui/open-webui/issues/11481",
     "https://github.com/cubiq/ComfyUI_InstantID/issues/265",
     "https://github.com/dotnet/machinelearning/issues/1508",

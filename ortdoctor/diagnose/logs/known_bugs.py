@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.logs.answer import Answer, Question
@@ -14,11 +15,17 @@ def known_bugs(question: Question) -> Iterator[Answer]:
     hits = [*question.symptom.hits, *([question.error.hit] if question.error else ())]
     text = " ".join(" ".join(f"{hit.quote} {hit.rest}".split()) for hit in hits)
     for bug in KNOWN_BUGS:
-        if bug.shows_in(text) and _may_affect(bug, question):
+        is_shown = bug.shows_in(text) or _shows_wrapped(bug, question)
+        if is_shown and _may_affect(bug, question):
             yield Answer(
                 [f"ORT {dotted(bug.first)} {bug.what}: {bug.source}"],
                 [Fix(f"use ORT {dotted(bug.mended)} or later")],
             )
+
+
+def _shows_wrapped(bug: KnownBug, question: Question) -> bool:
+    """A line may be broken anywhere, so the words are compared with no spaces."""
+    return bool(bug.pattern and re.search(bug.pattern.replace(" ", ""), question.words))
 
 
 def _may_affect(bug: KnownBug, question: Question) -> bool:

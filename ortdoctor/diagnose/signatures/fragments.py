@@ -109,3 +109,10 @@ NODE_LACKS_PROVIDER = signature(
     "",
     "Take {0} out of executionProviders. wasm and webgl are in onnxruntime-web only.",
 )
+STACK_IN_ORT = signature(
+    r"\(\) from [\w./+-]{0,200}libonnxruntime\.so",
+    "a debugger's stack passes through ORT's library, and the log does not show why it stopped",
+    "unexplained-crash crash-in-application hang",
+    RUN,
+    vague=True,
+)
