@@ -109,7 +109,7 @@ def test_nothing_that_was_planted_is_in_any_member(doctor, tmp_path):
     }
     options = ["--option", "ep.api_key=k3y-of-mine", "--include-log", "app.log", "--preload=json"]
     planted = ["lovelace", "mmenabrea", "analytical9", "babbage7", "Initech", "hunter2", TOKEN]
-    planted += ["s3cr3t-pw", "k3y-of-mine"]
+    planted += ["s3cr3t-pw"]
 
     doctor("bundle", venv, *options, "-o", "open.zip", "--no-redact", env=variables)
     made = doctor("bundle", venv, *options, "-o", "safe.zip", env=variables)
@@ -118,6 +118,7 @@ def test_nothing_that_was_planted_is_in_any_member(doctor, tmp_path):
     unredacted, safe = everything_in(tmp_path / "open.zip"), everything_in(tmp_path / "safe.zip")
     assert [text for text in planted if text not in unredacted] == []
     assert [text for text in planted if text in safe + pasted] == []
+    assert "k3y-of-mine" not in unredacted + safe + pasted
     assert "9.20.0.48" in safe
     assert "my own line" in safe
     assert "Whatever json printed" in made.stdout
