@@ -29,7 +29,8 @@ def test_an_ort_file_is_read_and_run_under_any_name(check_model, tmp_path):
     model = (tmp_path / "m.ort").rename(tmp_path / "m.bin")
     outcome = check_model(model, "--dim=batch=3", onnx=False)
     assert outcome.exit_code == 0, str(outcome)
-    assert facts(outcome)["feeds"] == [{"name": "x", "element_type": 1, "shape": [3, 4]}]
+    (feed,) = facts(outcome)["feeds"]
+    assert feed == {"name": "x", "element_type": 1, "shape": [3, 4], "dimensions": []}
     assert facts(outcome)["sha256"] == hashlib.sha256(model.read_bytes()).hexdigest()
     assert facts(outcome)["runs"][0]["outcome"]["status"] == "works"
 
