@@ -92,7 +92,7 @@ def _was_all_seen(snapshot: Snapshot) -> bool:
     return not (lacks or direct_links(snapshot) or any(gap.required for gap in snapshot.gaps))
 
 
-@rule()
+@rule(restates=(FILES_DAMAGED.name,))
 def ort_damaged(snapshot: Snapshot) -> Iterator[Finding]:
     """One that is too damaged to be followed into its dependencies."""
     headers = snapshot.runtime.headers if snapshot.native and snapshot.runtime else None
