@@ -120,7 +120,7 @@ def test_the_fixture_fails_skips_and_passes(python, tmp_path):
     (failed,), (skipped,), passed = (case.result for case in suite)
     assert (type(failed), type(skipped), passed) == (Failure, Skipped, []), done.stdout
     assert "error[provider-not-in-build]" in failed.text
-    assert "fix:" in failed.text
+    assert "What to do" in failed.text
     assert skipped.message.endswith("[provider-not-in-build]")
 
 

@@ -70,7 +70,8 @@ def test_installing_it_beside_ort_changes_no_package(tmp_path):
     uv("pip", "install", "--python", python_of(venv), built_wheel())
     assert before <= installed()
     added = {name for name, _ in installed() - before}
-    assert added == {"ortdoctor", "click", "nvidia-ml-py", "packaging", "pefile", "pyelftools"}
+    readers = {"altgraph", "macholib", "minidump", "pefile", "pyelftools"}
+    assert added == {"ortdoctor", "click", "nvidia-ml-py", *readers}
 
 
 def test_the_pyz_holds_no_native_code_and_nothing_of_the_machine_that_built_it():

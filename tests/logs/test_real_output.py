@@ -35,7 +35,9 @@ def test_the_output_of_a_probe(recipe, diagnosed):
         assert set(symptom.causes) & set(outcome.codes), symptom
     spoke = any(run.failed and run.said.strip() and not run.child.crash for run in runs)
     if spoke and recipe.name not in SAY_NOTHING_OF_USE:
-        assert any(recipe.cause in symptom.causes for symptom in symptoms), [r.said for r in runs]
+        # A release's bug is known by its version too, and the text tells how it shows.
+        cause = recipe.also[0] if recipe.cause == "release-bug" else recipe.cause
+        assert any(cause in symptom.causes for symptom in symptoms), [r.said for r in runs]
 
 
 @each_recipe(

@@ -147,7 +147,7 @@ def _posix(hits: Hits) -> Iterator[Symptom]:
         yield _not_found(hit, _library_of(hit))
     for clue, problem, causes in (
         ("forbidden", "may not be read", ("file-unreadable",)),
-        ("cut", "is no whole library", ("files-damaged",)),
+        ("cut", "is no whole library for this system", ("files-damaged", "wrong-architecture")),
         ("other class", "is of the other bitness", ("wrong-architecture",)),
         ("no symbol", "needs a symbol that nothing defines", _UNDEFINED),
     ):

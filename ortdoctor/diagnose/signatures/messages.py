@@ -67,8 +67,9 @@ _CLUES = {
     r"|execution provider was not enabled in this build"
     r"|This binary was not compiled with (\w{2,20}) support"
     r"|Failed to find (\w{2,20}) shared provider",
+    # With a colon after it, the name starts an error of that function, which therefore exists.
     "no export": r"OrtSessionOptionsAppendExecutionProvider_"
-    r"(CUDA|Tensorrt|DML|CoreML|OpenVINO|ROCM|MIGraphX|Dnnl)",
+    r"(CUDA|Tensorrt|DML|CoreML|OpenVINO|ROCM|MIGraphX|Dnnl)(?!\w*: )",
     "not created": rf"Failed to create {_PROVIDER}|when using \[\(?'(?!CPU){_PROVIDER}",
 }
 
