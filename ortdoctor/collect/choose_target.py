@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ortdoctor.collect.host import expand, working_folder
+from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.python.interpreters import find_interpreter, on_path
 from ortdoctor.collect.python.target import PythonTarget
 from ortdoctor.collect.recognise import recognise
@@ -107,7 +107,7 @@ def _has_only_the_c_library(files: Files, prefix: str) -> bool:
     """As a conda environment with onnxruntime-cpp, and a Python for other ends."""
 
     def has(*patterns: str) -> bool:
-        return any(expand(files, os.path.join(prefix, *each.split("/"))) for each in patterns)
+        return any(files.expand(os.path.join(prefix, *each.split("/"))) for each in patterns)
 
     return has("lib/libonnxruntime.*", "Library/bin/onnxruntime*.dll") and not has(
         "lib/python*/*-packages/onnxruntime", "Lib/site-packages/onnxruntime"

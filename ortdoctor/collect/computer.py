@@ -7,7 +7,6 @@ import platform
 import re
 import sys
 
-from ortdoctor.collect.host import read_text
 from ortdoctor.facts.snapshot.origin import Origin
 from ortdoctor.system.files import Files
 
@@ -25,7 +24,7 @@ def _kernel() -> str:
 def _processor() -> str:
     if sys.platform == "win32":
         return os.environ.get("PROCESSOR_IDENTIFIER", "")
-    fields = dict(re.findall(r"(?m)^(.+?)\s*: (.*)", read_text(Files(), "/proc/cpuinfo", 8192)))
+    fields = dict(re.findall(r"(?m)^(.+?)\s*: (.*)", Files().read_text("/proc/cpuinfo", 8192)))
     if "CPU part" in fields:  # Arm's processors give only numbers
         return f"implementer {fields.get('CPU implementer')}, part {fields['CPU part']}"
     return " ".join(fields.get("model name", platform.machine()).split())

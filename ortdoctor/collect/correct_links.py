@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ortdoctor.collect.host import expand
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
@@ -110,4 +109,4 @@ def _likely_folders(files: Files, snapshot: Snapshot) -> Iterator[str]:
             os.path.join(site, "openvino", "libs"),
             os.path.join(site, "_rocm_sdk_*", "lib"),
         ]
-    yield from (folder for pattern in filter(None, patterns) for folder in expand(files, pattern))
+    yield from (folder for pattern in filter(None, patterns) for folder in files.expand(pattern))

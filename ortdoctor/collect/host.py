@@ -64,7 +64,7 @@ def _release(files: Files, system: str) -> str | None:
         if sys.platform == "win32" and not files.root:
             return "Windows {}.{}.{}".format(*sys.getwindowsversion())
         return None
-    for line in read_text(files, "/etc/os-release").splitlines():
+    for line in files.read_text("/etc/os-release").splitlines():
         if line.startswith("PRETTY_NAME="):
             return line.partition("=")[2].strip("\"'")
     return None
@@ -95,23 +95,3 @@ def _memory_limit(files: Files) -> int | None:
 
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     return None if limit == resource.RLIM_INFINITY else limit
-
-
-def read_text(files: Files, path: str, limit: int = 1 << 20) -> str:
-    """Empty if the file cannot be read."""
-    return (files.read_bytes(path, limit) or b"").decode("utf-8-sig", "surrogateescape")
-
-
-def expand(files: Files, pattern: str) -> list[str]:
-    """The paths that exist, where `*` in the pattern stands for any part of one name."""
-    if "*" not in pattern:
-        return [pattern] if files.stat(pattern) else []
-    parent, last = os.path.split(pattern.rstrip("/"))
-    before, star, after = last.partition("*")
-    found: list[str] = []
-    for folder in expand(files, parent) if "*" in parent else [parent]:
-        names = [last]
-        if star and not files.stat(os.path.join(folder, last)):  # a name may really hold a star
-            names = [n for n in files.listdir(folder) if n.startswith(before) and n.endswith(after)]
-        found += filter(files.stat, (os.path.join(folder, name) for name in names))
-    return found

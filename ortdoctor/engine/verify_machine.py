@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from ortdoctor.collect.choose_target import open_target
 from ortdoctor.collect.gpu.driver import collect_gpu
-from ortdoctor.collect.host import HOST_SYSTEM, expand
+from ortdoctor.collect.host import HOST_SYSTEM
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.variables import target_environment
 from ortdoctor.collect.vendor_tools import ask_vendor_tools
@@ -134,7 +134,7 @@ def _stub_driver(settings: Settings, untouched: Snapshot, folder: str) -> Settin
     variables = target_environment(settings)
     homes = [variables.get(name) for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")]
     patterns = [f"{home}/{stub}" for home in (*homes, "/usr/local/cuda") if home for stub in _STUBS]
-    stubs = [path for pattern in patterns for path in expand(Files(), pattern)]
+    stubs = [path for pattern in patterns for path in Files().expand(pattern)]
     if not stubs:
         raise _CannotPlant("it needs the stub of a CUDA toolkit, and none was found")
     return _with_driver(settings, untouched, folder, stubs[0])

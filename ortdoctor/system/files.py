@@ -144,6 +144,26 @@ class Files:
         except OSError:
             return None
 
+    def read_text(self, path: str, limit: int = 1 << 20) -> str:
+        """Empty if the file cannot be read."""
+        return (self.read_bytes(path, limit) or b"").decode("utf-8-sig", "surrogateescape")
+
+    def expand(self, pattern: str) -> list[str]:
+        """The paths that exist, where `*` in the pattern stands for any part of one name."""
+        if "*" not in pattern:
+            return [pattern] if self.stat(pattern) else []
+        parent, last = os.path.split(pattern.rstrip("/"))
+        before, star, after = last.partition("*")
+        found: list[str] = []
+        folders = self.expand(parent) if "*" in parent else [parent]
+        for folder in folders:
+            names = [last]
+            if star and not self.stat(os.path.join(folder, last)):  # a name may hold a star
+                listed = self.listdir(folder)
+                names = [x for x in listed if x.startswith(before) and x.endswith(after)]
+            found += filter(self.stat, (os.path.join(folder, name) for name in names))
+        return found
+
     def binary(self, path: str) -> Binary:
         """Each real file is read once, whatever it is called."""
         real = self.realpath(path)

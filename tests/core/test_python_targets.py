@@ -5,7 +5,6 @@ import pytest
 
 from fixtures.environments import make_venv, python_of, shared_venv, site_packages
 from fixtures.tools import compile_c, only
-from ortdoctor.collect.host import expand
 from ortdoctor.system.files import Files
 from tests.support.recipes import each_recipe
 
@@ -145,5 +144,5 @@ def test_a_bad_pythonhome_is_named(doctor):
 def test_a_star_in_a_folders_name_is_only_a_character(tmp_path):
     for name in ("env*/lib/python3.11", "env2/lib/python3.9"):
         (tmp_path / name).mkdir(parents=True)
-    found = expand(Files(), f"{tmp_path}/env*/lib/python3*")
+    found = Files().expand(f"{tmp_path}/env*/lib/python3*")
     assert found == [f"{tmp_path}/env*/lib/python3.11"]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.collect.examine.sighting import Sighting
-from ortdoctor.collect.host import read_text, working_folder
+from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.native.contents import has_ort_name
 from ortdoctor.collect.native.start import copies_near, start
 from ortdoctor.collect.python.interpreters import find_interpreter, on_path
@@ -57,7 +57,7 @@ def preloads_of(sighting: Sighting) -> tuple[str, ...]:
     on_library_path = sighting.variables.get("LD_LIBRARY_PATH", "").split(":")
     reachable = set(map(sighting.files.realpath, filter(None, on_library_path)))
     of_pip = (x for x in libraries if x.startswith(extension[1]) and nvidia_library(base_name(x)))
-    module = read_text(sighting.files, os.path.join(extension[1], "onnxruntime", "__init__.py"))
+    module = sighting.files.read_text(os.path.join(extension[1], "onnxruntime", "__init__.py"))
     is_preloaded = any(folder_of(path) not in reachable for path in of_pip)
     return ("ort",) if is_preloaded and "def preload_dlls" in module else ()
 
@@ -89,7 +89,7 @@ def _interpreter_of(sighting: Sighting, word: str) -> str | None:
     if word and "/" not in word:
         return on_path(files, [word], sighting.variables)
     path = os.path.normpath(os.path.join(working_folder(files), word))
-    line = re.match(r"#! ?(\S+)(?: +(\w[\w.]*))?", read_text(files, path, 300))
+    line = re.match(r"#! ?(\S+)(?: +(\w[\w.]*))?", files.read_text(path, 300))
     if line and line[1].endswith("/env") and line[2]:
         return on_path(files, [line[2]], sighting.variables)
     return line[1] if line else path

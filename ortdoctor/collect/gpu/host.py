@@ -6,7 +6,6 @@ import os
 import re
 import sys
 
-from ortdoctor.collect.host import read_text
 from ortdoctor.facts.snapshot.gpu import GpuHost
 from ortdoctor.system.files import Files
 
@@ -33,16 +32,16 @@ def linux_host(files: Files) -> GpuHost:
             path for path in present if not os.access(files.host_path(path), os.R_OK | os.W_OK)
         ),
         container=next((kind for kind, mark in _CONTAINER_MARKS.items() if files.stat(mark)), None),
-        wsl="microsoft" in read_text(files, "/proc/sys/kernel/osrelease").lower(),
+        wsl="microsoft" in files.read_text("/proc/sys/kernel/osrelease").lower(),
         jetson=files.is_file("/etc/nv_tegra_release")
-        or "nvidia,tegra" in read_text(files, "/proc/device-tree/compatible"),
+        or "nvidia,tegra" in files.read_text("/proc/device-tree/compatible"),
     )
 
 
 def _pci_gpus(files: Files) -> int | None:
     def is_gpu(slot: str) -> bool:
-        return read_text(files, f"{_PCI}/{slot}/vendor", 16).strip() == _NVIDIA_VENDOR and (
-            read_text(files, f"{_PCI}/{slot}/class", 16).startswith(_DISPLAY_CLASS)
+        return files.read_text(f"{_PCI}/{slot}/vendor", 16).strip() == _NVIDIA_VENDOR and (
+            files.read_text(f"{_PCI}/{slot}/class", 16).startswith(_DISPLAY_CLASS)
         )
 
     slots = files.listdir(_PCI)
@@ -51,7 +50,7 @@ def _pci_gpus(files: Files) -> int | None:
 
 def _kernel_module(files: Files) -> str | None:
     for path in ("/sys/module/nvidia/version", "/proc/driver/nvidia/version"):
-        if match := re.search(r"\b\d{2,3}\.\d+(\.\d+)?\b", read_text(files, path, 4096)):
+        if match := re.search(r"\b\d{2,3}\.\d+(\.\d+)?\b", files.read_text(path, 4096)):
             return match[0]
     modules = files.listdir("/sys/module")
     return "" if modules and not {"nvidia", "nvgpu"} & set(modules) else None

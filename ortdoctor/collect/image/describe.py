@@ -6,7 +6,6 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ortdoctor.collect.host import expand
 from ortdoctor.collect.image.unpack import Image
 from ortdoctor.facts.snapshot.image import ImageFacts
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -47,7 +46,7 @@ def _brought(snapshot: Snapshot, image: Image, texts: set[str]) -> Iterator[tupl
                 yield path, number
     for package in snapshot.python.packages if snapshot.python else ():
         folder = f"{package.name.replace('-', '_')}-{package.version}.dist-info"
-        for metadata in expand(files, posixpath.join(package.location, folder, "METADATA")):
+        for metadata in files.expand(posixpath.join(package.location, folder, "METADATA")):
             if number := tree.layer_of(metadata):
                 yield package.name, number
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ortdoctor.collect.host import expand, read_text
 from ortdoctor.collect.image.unpack import Image
 from ortdoctor.collect.native.shell_script import UNKNOWN, ShellScript
 from ortdoctor.collect.python.environments import environments_with_ort, has_ort
@@ -56,19 +55,19 @@ def start_of(files: Files, image: Image, given: Mapping[str, str]) -> Start:
 
 def _wheels_folders(files: Files, image: Image, variables: Mapping[str, str]) -> list[str]:
     prefixes = environments_with_ort(files, image.working_folder, variables)[:1] or ["/usr/local"]
-    return expand(files, f"{prefixes[0]}/lib/python3*/*-packages/nvidia/*/lib")
+    return files.expand(f"{prefixes[0]}/lib/python3*/*-packages/nvidia/*/lib")
 
 
 def _caller_of_preload(files: Files, folder: str) -> str | None:
     patterns = ("*.py", "*/*.py", "src/*/*.py") if folder != "/" else ("*.py",)
-    paths = (path for each in patterns for path in expand(files, posixpath.join(folder, each)))
+    paths = (path for each in patterns for path in files.expand(posixpath.join(folder, each)))
     sources = islice(paths, _MOST_SOURCES)
-    return next((path for path in sources if _PRELOADS.search(read_text(files, path))), None)
+    return next((path for path in sources if _PRELOADS.search(files.read_text(path))), None)
 
 
 def _home(files: Files, user: str) -> str:
     name = user.partition(":")[0] or "0"
-    for line in read_text(files, "/etc/passwd").splitlines():
+    for line in files.read_text("/etc/passwd").splitlines():
         fields = line.split(":")
         if len(fields) > 5 and name in (fields[0], fields[2]):
             return fields[5]
@@ -101,7 +100,7 @@ class _Command:
                 self.variables[name] = value
             elif script := self._shell_script(word):
                 self._words.append(word)
-                self._read_script(read_text(self._files, script, _LONGEST_SCRIPT), script)
+                self._read_script(self._files.read_text(script, _LONGEST_SCRIPT), script)
             else:
                 self._words.append(word)
 
@@ -199,7 +198,7 @@ class _Command:
 
     def _shebang(self, path: str) -> str:
         """The program that a script's first line names, past `env`."""
-        line = read_text(self._files, path, 256).partition("\n")[0]
+        line = self._files.read_text(path, 256).partition("\n")[0]
         try:
             words = shlex.split(line[2:]) if line.startswith("#!") else []
         except ValueError:

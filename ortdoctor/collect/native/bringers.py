@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from ortdoctor.collect.host import expand, read_text
 from ortdoctor.facts.snapshot.shared_process import THE_PROJECT
 from ortdoctor.system.files import Files
 
@@ -33,7 +32,7 @@ def _dependents(files: Files, package: str, name: str) -> Iterator[str]:
     parent = package.rpartition(f"{os.sep}node_modules{os.sep}")[0]
     folders = [project, parent, *_packages_in(files, project)]
     for folder in islice(dict.fromkeys(map(files.realpath, folders)), _MOST_MANIFESTS):
-        text = read_text(files, os.path.join(folder, "package.json"))
+        text = files.read_text(os.path.join(folder, "package.json"))
         if f'"{name}"' not in text or _resolve(files, folder, name) != files.realpath(package):
             continue
         with suppress(ValueError, AttributeError, TypeError, RecursionError):
@@ -47,7 +46,7 @@ def _packages_in(files: Files, project: str) -> Iterator[str]:
     """As npm lays them out, and as pnpm does."""
     for top in "node_modules", "node_modules/.pnpm/*/node_modules":
         for pattern in "*", "@*/*":
-            yield from expand(files, os.path.join(project, *f"{top}/{pattern}".split("/")))
+            yield from files.expand(os.path.join(project, *f"{top}/{pattern}".split("/")))
 
 
 def _resolve(files: Files, folder: str, name: str) -> str | None:

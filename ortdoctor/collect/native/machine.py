@@ -8,7 +8,7 @@ import sys
 from dataclasses import replace
 from functools import cache
 
-from ortdoctor.collect.host import HOST_SYSTEM, expand
+from ortdoctor.collect.host import HOST_SYSTEM
 from ortdoctor.collect.python.interpreters import find_interpreter, is_script
 from ortdoctor.facts.snapshot.linking import Closure, Link
 from ortdoctor.facts.snapshot.target import Platform
@@ -121,7 +121,7 @@ def image_unlike(files: Files, library: str) -> str | None:
 def _sample_of_image(files: Files) -> str | None:
     if not files.root:
         return None
-    samples = ["/bin/sh", "/Windows/System32/kernel32.dll", *expand(files, "/lib*/ld-*")]
+    samples = ["/bin/sh", "/Windows/System32/kernel32.dll", *files.expand("/lib*/ld-*")]
     return next(filter(files.is_file, samples), None)
 
 

@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from ortdoctor.collect.host import expand
 from ortdoctor.collect.native.archives import unpack
 from ortdoctor.collect.native.subject import subject_of
 from ortdoctor.support.errors import InputError
@@ -32,9 +31,9 @@ def _chosen(folder: str, shown: str, environment: Mapping[str, str]) -> str:
     """A wheel's extension, else what uses ORT, else a Mac application's own program."""
     files = Files()
     extension = os.path.join(folder, "onnxruntime", "capi", "onnxruntime_pybind11_state*")
-    found = next(iter(expand(files, extension)), None)
+    found = next(iter(files.expand(extension)), None)
     found = found or subject_of(files, folder, environment).entry
-    found = found or next(iter(expand(files, os.path.join(folder, "Contents", "MacOS", "*"))), None)
+    found = found or next(iter(files.expand(os.path.join(folder, "Contents", "MacOS", "*"))), None)
     if found is None:
         raise InputError(f"{shown} is a folder or an archive with no ORT in it: give one file")
     return found

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ortdoctor.collect.host import expand, working_folder
+from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.native import contents
 from ortdoctor.collect.native.contents import DYLIB_VARIABLE, has_ort_name
 from ortdoctor.facts.snapshot.linking import Closure
@@ -57,7 +57,7 @@ def start(
 def copies_near(files: Files, entry: str) -> list[str]:
     """Where installers and .NET put a program's libraries."""
     here = folder_of(files.realpath(entry))
-    folders = [here, *expand(files, os.path.join(here, "runtimes", "*", "native"))]
+    folders = [here, *files.expand(os.path.join(here, "runtimes", "*", "native"))]
     folders += [os.path.join(here, "lib"), os.path.join(folder_of(here), "lib")]
     folders.append(os.path.join(folder_of(here), "Frameworks"))  # of a Mac application
     paths = (os.path.join(f, name) for f in folders for name in files.listdir(f))

@@ -7,7 +7,6 @@ import os
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from ortdoctor.collect.host import read_text
 from ortdoctor.collect.python.distributions import Recorded, all_installed_in, recorded_files
 from ortdoctor.facts.snapshot.python import Distribution, PythonFacts
 from ortdoctor.system.files import Files
@@ -46,9 +45,7 @@ def _conda_claims(files: Files, prefix: str | None) -> Iterator[Claim]:
         if not name.endswith(".json"):
             continue
         try:
-            package = json.loads(
-                read_text(files, os.path.join(folder, name), _LARGEST_CONDA_RECORD)
-            )
+            package = json.loads(files.read_text(os.path.join(folder, name), _LARGEST_CONDA_RECORD))
             owner = Distribution(str(package["name"]), str(package["version"]), prefix, "conda")
             entries = [_conda_entry(prefix, each) for each in package["paths_data"]["paths"]]
         except (ValueError, LookupError, TypeError, AttributeError):

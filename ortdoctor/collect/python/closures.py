@@ -61,7 +61,7 @@ def _preloaded(files: Files, snapshot: Snapshot) -> Iterator[str]:
     for _ in range(3):
         site = os.path.dirname(site)
     major = releases.release(snapshot.runtime.cuda_version)[:1]
-    source = host.read_text(files, os.path.join(site, "onnxruntime", "__init__.py"))
+    source = files.read_text(os.path.join(site, "onnxruntime", "__init__.py"))
     parts = dict.fromkeys(re.findall(r"cudnn_\w+\.dll", source))
     folders = ["nvidia/*/bin", "nvidia/*/bin/*"]
     torch = snapshot.python.package("torch") if snapshot.python else None
@@ -72,7 +72,7 @@ def _preloaded(files: Files, snapshot: Snapshot) -> Iterator[str]:
         if stem == "cudnn":  # on Windows it opens the parts that it knows, too
             patterns += (f"{folder}/{part}" for folder in folders for part in parts)
         for pattern in patterns:
-            for path in host.expand(files, os.path.join(site, *pattern.split("/"))):
+            for path in files.expand(os.path.join(site, *pattern.split("/"))):
                 library = nvidia_library(os.path.basename(path))
                 if library and (library.family != "cuda" or library.major in (None, *major)):
                     yield path

@@ -8,7 +8,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from ortdoctor.collect.host import read_text
 from ortdoctor.facts.snapshot.python import Distribution, FileFault, OrtDistribution, Release
 from ortdoctor.system.binaries import open_regular
 from ortdoctor.system.files import Files
@@ -78,7 +77,7 @@ def _described_in(files: Files, location: str) -> Iterator[Installed]:
 
 def _described(files: Files, location: str, release: Release, entry: str) -> Installed:
     metadata = os.path.join(location, entry)
-    installer = read_text(files, os.path.join(metadata, "INSTALLER"), 100).strip()
+    installer = files.read_text(os.path.join(metadata, "INSTALLER"), 100).strip()
     distribution = Distribution(release.name, release.version, location, installer or None)
     return Installed(distribution, metadata)
 
@@ -103,7 +102,7 @@ def as_ort(files: Files, installed: Installed) -> OrtDistribution | None:
     checked = (fault_of(files, entry, compare=compare) for entry in record)
     faults = sorted(filter(None, checked), key=lambda fault: "capi" not in fault.path)
     extensions = {entry.path for entry in record if is_extension(os.path.basename(entry.path))}
-    wheel = read_text(files, os.path.join(installed.metadata, "WHEEL"))
+    wheel = files.read_text(os.path.join(installed.metadata, "WHEEL"))
     return OrtDistribution(
         distribution,
         faults=tuple(faults[:_MOST_FAULTS]),
@@ -121,7 +120,7 @@ def recorded_files(
     files: Files, installed: Installed, folder: str = "", tops: Collection[str] | None = None
 ) -> Iterator[Recorded]:
     """With `tops`, none unless one of its top folders or modules is among them."""
-    text = read_text(files, os.path.join(installed.metadata, "RECORD"), 8 << 20)
+    text = files.read_text(os.path.join(installed.metadata, "RECORD"), 8 << 20)
     if tops is not None and set(re.findall(r"^\w+", text, re.MULTILINE)).isdisjoint(tops):
         return
     lines = (line for line in text.replace("\0", "").splitlines() if len(line) < 4096)

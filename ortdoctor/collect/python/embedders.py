@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from ortdoctor.collect.host import read_text, working_folder
+from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.python.distributions import normalised
 from ortdoctor.collect.python.layout import Layout
 from ortdoctor.facts.snapshot.python import Embedder
@@ -29,7 +29,7 @@ def embedders(files: Files, layout: Layout, environment: Mapping[str, str]) -> I
         if entry.endswith(".dist-info")
     ]
     for metadata in folders:
-        record = read_text(files, os.path.join(metadata, "RECORD"), _LARGEST_RECORD)
+        record = files.read_text(os.path.join(metadata, "RECORD"), _LARGEST_RECORD)
         for module in _EXTENSION.findall(record)[:_MOST_MODULES] if "onnx" in record else ():
             path = os.path.join(os.path.dirname(metadata), module)
             if library := next(filter(_ORT_LIBRARY.fullmatch, files.binary(path).needed), None):
@@ -46,7 +46,7 @@ def embedders(files: Files, layout: Layout, environment: Mapping[str, str]) -> I
 
 def _unmet(files: Files, metadata: str, installed: Iterable[str]) -> Iterator[str]:
     names = set(installed)
-    headers = read_text(files, os.path.join(metadata, "METADATA")).partition("\n\n")[0]
+    headers = files.read_text(os.path.join(metadata, "METADATA")).partition("\n\n")[0]
     for name, versions in _PLAIN_REQUIREMENT.findall(headers):
         if normalised(name) not in names:
             yield name + versions.replace(" ", "")

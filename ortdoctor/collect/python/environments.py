@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from ortdoctor.collect.host import expand
 from ortdoctor.collect.python.interpreters import find_interpreter
 from ortdoctor.collect.python.layout import read_layout
 from ortdoctor.support.errors import InputError
@@ -35,17 +34,17 @@ def environments_with_ort(files: Files, folder: str, variables: Mapping[str, str
     own = {key: value for key, value in variables.items() if key != "PYTHONPATH"}
     found: dict[str, str] = {}
     for pattern in (os.path.join(folder, "*"), os.path.join(folder, ".pixi/envs/*"), *_PLACES):
-        for prefix in expand(quiet, pattern):
+        for prefix in quiet.expand(pattern):
             if not prefix.startswith(_NOT_FILES) and _is_one_with_ort(quiet, prefix, own):
                 found.setdefault(quiet.realpath(prefix), prefix)
     return list(found.values())
 
 
 def _is_one_with_ort(files: Files, prefix: str, variables: Mapping[str, str]) -> bool:
-    if not expand(files, os.path.join(prefix, "lib", "python3*")) or prefix == "/":
+    if not files.expand(os.path.join(prefix, "lib", "python3*")) or prefix == "/":
         return False
     try:
         python = find_interpreter(files, prefix)
     except InputError:  # its python is gone, which whoever checks it will be told
-        return bool(expand(files, f"{prefix}/lib/python3*/site-packages/onnxruntime"))
+        return bool(files.expand(f"{prefix}/lib/python3*/site-packages/onnxruntime"))
     return python is not None and has_ort(files, python, variables)

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
-from ortdoctor.collect.host import read_text
 from ortdoctor.support.errors import InputError
 from ortdoctor.system.files import Files
 
@@ -42,7 +41,7 @@ def on_path(files: Files, names: Iterable[str], environment: Mapping[str, str]) 
 
 
 def venv_settings(files: Files, folder: str) -> dict[str, str]:
-    lines = read_text(files, os.path.join(folder, "pyvenv.cfg")).splitlines()
+    lines = files.read_text(os.path.join(folder, "pyvenv.cfg")).splitlines()
     pairs = (line.partition("=") for line in lines if "=" in line)
     return {key.strip().lower(): value.strip() for key, _, value in pairs}
 

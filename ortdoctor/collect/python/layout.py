@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ortdoctor.collect.host import expand, read_text, working_folder
+from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.python.interpreters import venv_settings
 from ortdoctor.facts.catalog.windows_dlls import store_python_family
 from ortdoctor.system.files import Files
@@ -66,11 +66,11 @@ def _version(files: Files, executable: str, venv: Mapping[str, str], base: str) 
         os.path.basename(files.realpath(executable)),
         *(
             path[len(base) :]
-            for path in expand(files, os.path.join(base, "lib", "python3*", "os.py"))
+            for path in files.expand(os.path.join(base, "lib", "python3*", "os.py"))
         ),
         *(
             f"3.{path[:-4].rpartition('python3')[2]}"
-            for path in expand(files, f"{base}/python3*.dll")
+            for path in files.expand(f"{base}/python3*.dll")
         ),
     )
     found = (re.search(r"3\.\d+(\.\d+)?", hint) for hint in hints)
@@ -90,7 +90,7 @@ def _site_folders(files: Files, prefix: str, short: str) -> Iterator[str]:
     )
     seen = set()
     for pattern in filter(None, patterns):
-        for folder in expand(files, os.path.join(prefix, *pattern.split("/"))):
+        for folder in files.expand(os.path.join(prefix, *pattern.split("/"))):
             if files.realpath(folder) not in seen:
                 seen.add(files.realpath(folder))
                 yield folder
@@ -105,16 +105,16 @@ def _user_site(files: Files, environment: Mapping[str, str], short: str, home: s
             package = os.path.join(environment.get("LOCALAPPDATA", ""), "Packages", family)
             base = os.path.join(package, "LocalCache", "local-packages")
         base = environment.get("PYTHONUSERBASE") or base
-        return expand(files, os.path.join(base, "Python" + short.replace(".", ""), "site-packages"))
+        return files.expand(os.path.join(base, "Python" + short.replace(".", ""), "site-packages"))
     base = environment.get("PYTHONUSERBASE") or f"{environment.get('HOME', '/root')}/.local"
-    return expand(files, f"{base}/lib/python{short}/site-packages")
+    return files.expand(f"{base}/lib/python{short}/site-packages")
 
 
 def _pth_entries(files: Files, site: str) -> Iterator[str]:
     for name in files.listdir(site):
         if not name.endswith(".pth") or name.startswith("."):
             continue
-        for line in read_text(files, os.path.join(site, name)).splitlines():
+        for line in files.read_text(os.path.join(site, name)).splitlines():
             if line.strip() and not line.startswith(("#", "import ", "import\t")):
                 folder = os.path.normpath(os.path.join(site, line.rstrip()))
                 if files.is_dir(folder):

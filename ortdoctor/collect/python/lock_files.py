@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from ortdoctor.collect.host import read_text
 from ortdoctor.collect.python.distributions import normalised
 from ortdoctor.facts.snapshot.python import Distribution
 from ortdoctor.system.files import Files
@@ -25,7 +24,7 @@ def dependants(files: Files, wanted: Distribution) -> tuple[str, ...]:
     for entry in files.listdir(wanted.location):
         if entry.endswith(".dist-info"):
             path = os.path.join(wanted.location, entry, "METADATA")
-            headers = read_text(files, path, _LONGEST_HEADERS).replace("\r", "").partition("\n\n")
+            headers = files.read_text(path, _LONGEST_HEADERS).replace("\r", "").partition("\n\n")
             if wanted.name in _required(headers[0]):
                 found.append(normalised(entry.partition("-")[0]))
     return tuple(dict.fromkeys(found))

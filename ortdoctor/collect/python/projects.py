@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 
-from ortdoctor.collect.host import expand, read_text
 from ortdoctor.collect.python.environments import has_ort
 from ortdoctor.collect.python.interpreters import find_interpreter
 from ortdoctor.system.files import Files
@@ -80,7 +79,7 @@ def _places(files: Files, folder: str, variables: Mapping[str, str]) -> Iterator
     if has("pyproject.toml") and variables.get("UV_PROJECT_ENVIRONMENT"):
         yield os.path.join(folder, variables["UV_PROJECT_ENVIRONMENT"])
     for name in _INSIDE:
-        yield from expand(files, os.path.join(folder, *name.split("/")))
+        yield from files.expand(os.path.join(folder, *name.split("/")))
     if has("comfy") and has("main.py"):
         yield os.path.join(os.path.dirname(folder), "python_embeded")
     if has("poetry.lock") or has("poetry.toml"):
@@ -89,8 +88,8 @@ def _places(files: Files, folder: str, variables: Mapping[str, str]) -> Iterator
         home = variables.get("HOME") or variables.get("USERPROFILE", "")
         default = ".virtualenvs" if os.name == "nt" else ".local/share/virtualenvs"
         store = variables.get("WORKON_HOME") or os.path.join(home, default)
-        for note in expand(files, os.path.join(store, "*", ".project")):
-            if files.realpath(read_text(files, note).strip()) == files.realpath(folder):
+        for note in files.expand(os.path.join(store, "*", ".project")):
+            if files.realpath(files.read_text(note).strip()) == files.realpath(folder):
                 yield os.path.dirname(note)
 
 
@@ -104,7 +103,7 @@ def _of_poetry(files: Files, folder: str, variables: Mapping[str, str]) -> Itera
     for store in _poetry_stores(files, folder, variables):
         names = [name for name in files.listdir(store) if f"{mark}-py" in name]
         # After `poetry env use`, this file says which of several is in use.
-        choices = read_text(files, os.path.join(store, "envs.toml"))
+        choices = files.read_text(os.path.join(store, "envs.toml"))
         chosen = re.search(rf'{re.escape(mark)}"?\]\s+minor = "([\d.]+)"', choices)
         if chosen:
             names = [name for name in names if name.endswith(f"-py{chosen[1]}")]
@@ -118,7 +117,7 @@ def _poetry_stores(files: Files, folder: str, variables: Mapping[str, str]) -> I
     if variables.get("POETRY_VIRTUALENVS_PATH"):
         yield variables["POETRY_VIRTUALENVS_PATH"]
     for path in (os.path.join(folder, "poetry.toml"), os.path.join(config, "config.toml")):
-        settings = re.findall(r'(?m)^(path|cache-dir) = "(.*)"', read_text(files, path))
+        settings = re.findall(r'(?m)^(path|cache-dir) = "(.*)"', files.read_text(path))
         for key, value in settings:
             yield os.path.join(folder, value, *(["virtualenvs"] if key == "cache-dir" else []))
     caches = (

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Literal
 
-from ortdoctor.collect.host import expand, read_text, working_folder
+from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.predict_links import provider_libraries
 from ortdoctor.collect.python.distributions import as_ort, installed_in, is_extension, releases_in
 from ortdoctor.collect.python.environments import environments_with_ort
@@ -51,7 +51,7 @@ def python_facts(files: Files, layout: Layout, environment: Mapping[str, str]) -
         installer=installer,
         conda_command=_conda_command(files, layout.prefix),
         has_pip=has_pip,
-        externally_managed=not venv and bool(expand(files, marker)),
+        externally_managed=not venv and bool(files.expand(marker)),
         search_path=tuple(layout.search_path),
         candidates=candidates,
         ort=ort,
@@ -97,8 +97,8 @@ def python_runtime(files: Files, python: PythonFacts) -> Runtime | None:
     ]
     owner = next((ort for ort in owners if ort.owns_extension), owners[0] if owners else None)
     capi = os.path.dirname(package.extension)
-    build = read_text(files, os.path.join(capi, "build_and_package_info.py"))
-    module = read_text(files, os.path.join(package.path, "__init__.py"))
+    build = files.read_text(os.path.join(capi, "build_and_package_info.py"))
+    module = files.read_text(os.path.join(package.path, "__init__.py"))
     libraries = provider_libraries(files, capi)
     return Runtime(
         binary=package.extension,
@@ -167,7 +167,7 @@ def _extension(files: Files, package: str, python_version: str | None) -> str | 
 
 
 def _conda_command(files: Files, prefix: str) -> str:
-    history = read_text(files, os.path.join(prefix, "conda-meta", "history"))
+    history = files.read_text(os.path.join(prefix, "conda-meta", "history"))
     used = re.findall(
         r"^# cmd: .*?\b(micromamba|mamba|conda)(?:\.exe|-script\.py)? ", history, re.M
     )
@@ -186,7 +186,7 @@ def _ort_elsewhere(files: Files, layout: Layout, environment: Mapping[str, str])
     for prefix in filter(None, dict.fromkeys((*prefixes, *others))):
         for site in ("lib/python3*/*-packages", "Lib/site-packages"):
             pattern = os.path.join(prefix, *site.split("/"), "onnxruntime", "capi")
-            for found in expand(files, pattern):
+            for found in files.expand(pattern):
                 location = os.path.dirname(os.path.dirname(found))
                 if location not in layout.search_path:
                     yield location

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ortdoctor.collect.host import read_text
 from ortdoctor.collect.python.distributions import normalised
 from ortdoctor.collect.python.lock_files import lock_files_of
 from ortdoctor.facts.snapshot.python import Pin, Project, PythonFacts
@@ -40,7 +39,7 @@ def _pins_in(files: Files, folder: str) -> Iterator[Pin]:
         # What ORT and NVIDIA's wheels ask of others changes with them.
         if not entry.endswith(".dist-info") or re.match(r"onnxruntime(-gpu)?$|nvidia-", name):
             continue
-        text = read_text(files, os.path.join(folder, entry, "METADATA"), _LONGEST_HEADERS)
+        text = files.read_text(os.path.join(folder, entry, "METADATA"), _LONGEST_HEADERS)
         for requirement in _REQUIREMENT.findall(text.replace("\r", "").partition("\n\n")[0]):
             if not re.search(r"\bextra *==", requirement):
                 yield Pin(requirement, f"{name} {version}")
@@ -56,7 +55,7 @@ def _project(files: Files, python: PythonFacts) -> Project | None:
         import tomli as tomllib
 
     try:
-        text = read_text(files, os.path.join(os.path.dirname(lock), "pyproject.toml"))
+        text = files.read_text(os.path.join(os.path.dirname(lock), "pyproject.toml"))
         document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError):
         return Project(lock)
