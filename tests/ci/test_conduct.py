@@ -13,6 +13,7 @@ import pytest
 from fixtures.cases import Case
 from fixtures.environments import site_packages
 from fixtures.fingerprint import tree_digest
+from fixtures.standin import standin_hardware
 from fixtures.tools import tool
 from ortdoctor.system.linux.process import procfs
 from tests.ci.helpers import case_of, venv_of
@@ -23,7 +24,7 @@ pytestmark = pytest.mark.wheels
 
 def hanging(tmp_path):
     """A driver that never answers, and a variable by which every descendant is known."""
-    env = {**case_of("standin-1.19").env, "STANDIN_HANG": "1", "TEST_FAMILY": tmp_path}
+    env = {**case_of("standin-1.19").env, **standin_hardware(hang=1), "TEST_FAMILY": tmp_path}
     return case_of("standin-1.19", env=env)
 
 

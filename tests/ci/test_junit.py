@@ -76,7 +76,12 @@ def test_a_provider_that_is_not_required_is_skipped_and_a_required_gap_is_an_err
         ("standin-1.19", [], None, None),
         ("gpu-alone", ["--no-trials"], "fallback", "library-missing"),
         ("gpu-on-path", ["--no-trials"], "crash", "driver-missing"),
-        ("standin-1.19", ["--env=STANDIN_HANG=1", "--timeout=10"], "hang", "driver-hangs"),
+        (
+            "standin-1.19",
+            ["--env=STANDIN_HANG_VISIBLE_DEVICES=1", "--timeout=10"],
+            "hang",
+            "driver-hangs",
+        ),
         ("standin-idle-kernels", ["--no-trials"], "wrong-result", "wrong-result"),
     ],
     ids=["healthy", "fallback", "crash", "hang", "wrong-numbers"],

@@ -8,7 +8,7 @@ import pytest
 
 from fixtures.cases import Case, all_recipes
 from fixtures.environments import make_venv, python_of
-from fixtures.standin import gpu_venv, standin_folder, standin_variables
+from fixtures.standin import gpu_venv, standin_folder, standin_hardware, standin_variables
 from fixtures.standin.build import build_private
 from fixtures.tools import compile_c
 from tests.support.fixes import after_fix, commands_of
@@ -105,7 +105,8 @@ def test_another_device_id_is_proven(name, diagnosed):
 def test_trials_do_not_shut_each_other_out_of_a_gpu_in_exclusive_mode(doctor, tmp_path):
     case, lock = all_recipes()["native-foreign-provider"].build(), tmp_path / "context"
     lock.touch()
-    outcome = doctor(replace(case, env={**case.env, "STANDIN_EXCLUSIVE": lock}), "--format", "json")
+    env = {**case.env, **standin_hardware(exclusive=lock)}
+    outcome = doctor(replace(case, env=env), "--format", "json")
     assert [fix["tried"] for fix in outcome.alarms[0]["fixes"]] == ["worked"] * 2, str(outcome)
 
 
