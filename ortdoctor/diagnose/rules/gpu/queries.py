@@ -41,8 +41,10 @@ def has_nvidia_gpu(snapshot: Snapshot) -> bool | None:
     gpu = snapshot.gpu
     if gpu is None:
         return None
-    if any(call and call.devices for call in (gpu.driver, gpu.nvml)):
-        return True
+    # A driver that only a trial could load has seen the same machine.
+    for seen in (gpu, *(trial.gpu for trial in snapshot.trials if trial.gpu)):
+        if any(call and call.devices for call in (seen.driver, seen.nvml)):
+            return True
     host = gpu.host
     if host is None:
         return None
