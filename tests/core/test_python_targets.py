@@ -138,7 +138,8 @@ def test_a_library_whose_link_was_lost(doctor, tmp_path):
 def test_a_bad_pythonhome_is_named(doctor):
     outcome = doctor("check", shared_venv(ORT), "--env", "PYTHONHOME=/nowhere")
     assert outcome.exit_code == 1
-    assert "does not start because of the variable PYTHONHOME=/nowhere" in outcome.stdout
+    words = " ".join(outcome.stdout.split())
+    assert "does not start because of the variable PYTHONHOME=/nowhere" in words
 
 
 def test_a_star_in_a_folders_name_is_only_a_character(tmp_path):

@@ -83,11 +83,12 @@ def test_a_borrowed_package_is_hidden_since_it_cannot_be_removed():
 def test_conda_and_pip_each_remove_their_own(installer):
     both = replace(ORT, installer="conda"), Distribution("onnxruntime-gpu", "1.22.0", SITE, "pip")
     snapshot = installed(*both, kind="conda", installer=installer)
-    assert replace_ort_fix(snapshot, "", "onnxruntime-gpu").command.split(" && ") == [
-        "py -m pip install --force-reinstall --no-deps onnxruntime-gpu",
+    commands = replace_ort_fix(snapshot, "", "onnxruntime-gpu").command.split(" && ")
+    assert [command.partition(" nvidia-")[0] for command in commands] == [
+        "py -m pip install --force-reinstall --no-deps onnxruntime-gpu==1.22.0",
         "conda remove -y -p /env --force onnxruntime",
         "py -m pip uninstall -y onnxruntime-gpu",
-        "py -m pip install onnxruntime-gpu",
+        "py -m pip install onnxruntime-gpu==1.22.0",
     ]
 
 
@@ -101,7 +102,8 @@ def test_of_two_rivals_the_required_one_is_kept(provider, kept):
     rivals = [replace(ORT, name=f"onnxruntime-{name}") for name in ("gpu", "openvino")]
     snapshot = installed(*rivals, request=Request(require=(provider,)))
     (conflict,) = (f for f in diagnose(snapshot).findings if f.code == "conflicting-packages")
-    assert conflict.fixes[0].command.endswith(f"install onnxruntime-{kept}==1.22.0")
+    last = conflict.fixes[0].command.split(" && ")[-1]
+    assert last.startswith(f"py -m pip install onnxruntime-{kept}==1.22.0")
 
 
 @pytest.mark.parametrize(("size", "version"), [(1, "1.26.4"), (2, "2.4.6")])

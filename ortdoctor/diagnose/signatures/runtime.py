@@ -130,7 +130,8 @@ COMPILED_NODES = signature(
     "Leave optimized_model_filepath unset, or save the model from a session on the CPU.",
 )
 BAD_PROVIDER_OPTION = signature(
-    r"Unknown provider option|Failed to parse provider option|Invalid TensorRT EP option"
+    r"Failed to parse provider option(?!.{0,900}Invalid device ID)"
+    r"|Unknown provider option|Invalid TensorRT EP option"
     r"|Invalid provider_option key|Failed to map enum name to value"
     r"|wrong configuration value for the key",
     "a provider refuses one of its options",

@@ -79,6 +79,12 @@ def _is_ruled_out(code: str, snapshot: Snapshot, failure: Failure) -> bool:
         return snapshot.runtime is not None or ort_loaded(snapshot)
     if code == "library-off-path":
         return failure.source == "probe" and snapshot.copies is not None
+    if code == "library-mixed" and failure.provider is None:
+        return failure.source == "probe"  # a probe imports one ORT, with no provider's libraries
+    if code == "crash-in-application":
+        return failure.source in ("probe", "model")  # no application runs in a probe
+    if code == "cpu-info-missing":
+        return failure.source == "probe"  # its rule has read the probe's whole output
     if code in ("driver-missing", "no-device"):
         driver = snapshot.gpu.driver if snapshot.gpu else None
         return bool(driver and driver.devices)
