@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Report
 from ortdoctor.output import text, wording
+from ortdoctor.output.essentials import undecided_by
 from ortdoctor.output.inert import inert
 from ortdoctor.output.safe import plain
 from ortdoctor.output.style import Style
@@ -23,7 +24,9 @@ def workflow_commands(report: Report) -> str:
 def _annotations(report: Report) -> Iterator[str]:
     alarms = [each for each in report.findings if each.severity != "note" and not each.waived]
     for finding in alarms:
-        yield _command(finding.severity, finding.code, text.finding_lines(finding, Style()))
+        # An annotation stands alone, so it needs the fixes that the plan would give.
+        lines = text.finding_lines(finding, Style(verbose=True), report)
+        yield _command(finding.severity, finding.code, lines)
     if not any(finding.severity == "error" for finding in alarms):
         for result in report.providers:
             if wording.provider_mark(result) == "FAIL":
@@ -31,9 +34,8 @@ def _annotations(report: Report) -> Iterator[str]:
                 yield _command(
                     "error", result.status, [f"{providers.title(result.name)} {outcome}"]
                 )
-    for gap in report.not_checked:
-        if gap.required:
-            yield _command("error", "not checked", [f"could not check {gap.what}: {gap.why}"])
+    for gap in undecided_by(report):
+        yield _command("error", "not checked", [f"could not check {gap.what}: {gap.why}"])
 
 
 def _command(level: str, title: str, lines: Iterable[str]) -> str:

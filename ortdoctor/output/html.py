@@ -8,15 +8,18 @@ import html
 from collections.abc import Iterable, Iterator
 
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.report import Finding, Fix, Plan, Report
+from ortdoctor.facts.report import Finding, Report
 from ortdoctor.facts.snapshot.linking import Closure, Link
+from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.output import wording
+from ortdoctor.output.essentials import essential_findings, essential_gaps
 from ortdoctor.output.html_style import STYLE_SHEET
-from ortdoctor.output.plan import plan_title, step_summary, to_paste
+from ortdoctor.output.plan import Paragraph, plan_parts
 from ortdoctor.output.safe import plain
 from ortdoctor.output.sections import subject_sections
 from ortdoctor.output.sections.inventory import inventory
 from ortdoctor.output.sections.timing import timing_bars
+from ortdoctor.output.snippets import Snippet, snippets
 from ortdoctor.output.style import Style
 from ortdoctor.output.tree import Tree
 from ortdoctor.support.paths import base_name
@@ -49,19 +52,21 @@ def page(title: str, body: Iterable[str]) -> str:
 def _body(report: Report) -> Iterator[str]:
     snapshot = report.snapshot
     verdict, _, cause = wording.one_line(report).partition(": ")
-    scope = "" if report.scope == "full" else f" ({report.scope})"
     yield f'<header class="card {report.verdict}">'
-    yield f"<h1>{tag('span', verdict + scope, 'badge')} {_text(cause)}</h1>"
+    yield f"<h1>{tag('span', verdict, 'badge')} {_text(cause)}</h1>"
     yield tag("p", wording.headline(snapshot), "quiet") + "</header>"
     yield from _provider_table(report)
     yield from map(_lines, subject_sections(report))
-    if report.plan:
-        yield from _section(plan_title(report.plan), _plan(report, report.plan))
+    findings, gaps = essential_findings(report), essential_gaps(report)
+    yield from _section("Findings", (x for each in findings for x in _finding(report, each)))
+    for part in plan_parts(report, in_full=True):
+        yield from _section(part.title, map(_paragraph, part.paragraphs))
     yield from _section("Speed", timing_bars(snapshot))
-    cards = (line for finding in report.findings for line in _finding(finding))
-    yield from _section("Findings", cards)
-    gaps = (tag("p", f"{gap.what}: {gap.why}") for gap in report.not_checked)
-    yield from _section("Not checked", gaps)
+    yield from _section("Not checked", map(_gap, gaps))
+    notes = [x for each in report.findings if each not in findings for x in _finding(report, each)]
+    notes += (_gap(gap, "Not checked: ") for gap in report.not_checked if gap not in gaps)
+    if notes:
+        yield _fold("Notes", "".join(notes))
     yield from _section("Dependencies", (_closure(report, c) for c in snapshot.closures or ()))
     folds = (_fold(_text(title), _lines(lines)) for title, lines in inventory(snapshot))
     yield from _section("Inventory", folds)
@@ -82,40 +87,42 @@ def _provider_table(report: Report) -> Iterator[str]:
     yield "</table>"
 
 
-def _plan(report: Report, plan: Plan) -> Iterator[str]:
-    yield "<ol>"
-    for step in (*plan.steps, *filter(None, [plan.undo])):
-        lines = [] if step.applied else to_paste(step)
-        yield f"<li>{tag('p', step_summary(report, step))}{_lines(lines) if lines else ''}</li>"
-    yield "</ol>"
-    yield from (tag("p", line, "quiet") for line in plan.evidence)
+def _paragraph(paragraph: Paragraph) -> str:
+    number = f"{paragraph.number}. " if paragraph.number else ""
+    return tag("p", number + paragraph.text) + "".join(map(_snippet, paragraph.snippets))
 
 
-def _finding(finding: Finding) -> Iterator[str]:
+def _snippet(snippet: Snippet) -> str:
+    label = tag("p", snippet.label, "label") if snippet.label else ""
+    return label + _lines(snippet.lines)
+
+
+def _gap(gap: Gap, label: str = "") -> str:
+    return tag("p", f"{label}{gap.what}: {gap.why}")
+
+
+def _finding(report: Report, finding: Finding) -> Iterator[str]:
     yield f'<article class="card {_SEVERITY_CLASSES[finding.severity]}">'
     label = tag("span", f"{finding.severity}[{finding.code}]", "mark")
-    yield f'<p class="label">{label} {tag("span", wording.finding_tags(finding), "quiet")}</p>'
-    yield tag("h3", wording.finding_summary(finding))
+    tags = tag("span", wording.finding_tags(finding, report), "quiet")
+    yield f'<p class="label">{label} {tags}</p>'
+    yield tag("h3", finding.summary)
     if evidence := (*wording.finding_context(finding), *finding.evidence):
         yield f"<ul>{''.join(tag('li', line) for line in evidence)}</ul>"
-    for index, fix in enumerate(wording.recommended(finding)):
-        yield from _fix(fix, "Or" if index else "Fix")
-    for fix in finding.fixes:
-        if fix.tried == "failed":
-            yield tag("p", f"Tried, and no help: {fix.summary}", "quiet")
+    fixes = "".join(_fixes(report, finding))
+    is_folded = fixes and wording.is_planned(finding, report)
+    yield _fold("Every fix for this finding", fixes) if is_folded else fixes
     yield "</article>"
 
 
-def _fix(fix: Fix, label: str) -> Iterator[str]:
-    tried = tag("span", f"({wording.TRIED[fix.tried]})", "quiet")
-    yield f"<p><b>{label}:</b> {_text(fix.summary)} {tried}</p>"
-    if fix.command and fix.cmd_command and fix.cmd_command != fix.command:
-        yield tag("p", "PowerShell", "label") + _lines([fix.command])
-        yield tag("p", "cmd", "label") + _lines([fix.cmd_command])
-    elif fix.command:
-        yield _lines([fix.command])
-    if fix.code:
-        yield _lines(fix.code.splitlines())
+def _fixes(report: Report, finding: Finding) -> Iterator[str]:
+    for index, fix in enumerate(wording.recommended(finding)):
+        tried = tag("span", wording.trial_tag(fix, finding, report), "quiet")
+        yield f"<p><b>{'Or' if index else 'Fix'}:</b> {_text(fix.summary)}{tried}</p>"
+        yield from map(_snippet, snippets(report.snapshot, fix))
+    for fix in finding.fixes:
+        if fix.tried == "failed":
+            yield tag("p", f"Tried, and no help: {fix.summary}", "quiet")
 
 
 def _closure(report: Report, closure: Closure) -> str:

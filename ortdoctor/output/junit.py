@@ -1,4 +1,4 @@
-"""The report as JUnit XML. It has a failure only for `fail`, and neither kind for `pass`."""
+"""The report as JUnit XML. It has a failure only for `fail`, and an error only for `unknown`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, ProviderResult, Report
 from ortdoctor.output import text, wording
+from ortdoctor.output.essentials import undecided_by
 from ortdoctor.output.plan import plan_lines
 from ortdoctor.output.safe import plain
 from ortdoctor.output.style import Style
@@ -52,9 +53,9 @@ def _provider_case(report: Report, result: ProviderResult) -> Element:
     if _has_failed(result):
         cause = next((each for each in findings if each.severity == "error"), None)
         message = f"{outcome}: {cause.summary} [{cause.code}]" if cause else outcome
-        _add(case, "failure", message, findings, type=result.status)
+        _add(case, "failure", message, _details(report, findings), type=result.status)
     elif result.status != "works":
-        _add(case, "skipped", outcome, findings)
+        _add(case, "skipped", outcome, _details(report, findings))
     return case
 
 
@@ -71,7 +72,8 @@ def _install_case(report: Report) -> Element:
     ]
     if errors:
         first = errors[0]
-        _add(case, "failure", f"{first.summary} [{first.code}]", errors, type=first.code)
+        message = f"{first.summary} [{first.code}]"
+        _add(case, "failure", message, _details(report, errors), type=first.code)
     return case
 
 
@@ -79,13 +81,14 @@ def _add_plan(report: Report, cases: list[Element]) -> None:
     """It goes in the first failure, since few viewers show the suite's own output."""
     first = next((each for case in cases for each in case.iter("failure")), None)
     if report.plan and first is not None:
-        first.text = f"{first.text}\n\n{_block(plan_lines(report, Style()))}"
+        first.text = f"{first.text}\n\n{_block(plan_lines(report, Style(verbose=True)))}"
 
 
 def _gap_cases(report: Report) -> Iterator[Element]:
     for gap in report.not_checked:
         case = _case("not-checked", gap.what)
-        _add(case, "error" if gap.required else "skipped", f"not checked: {gap.why}", ())
+        tag = "error" if gap in undecided_by(report) else "skipped"
+        _add(case, tag, f"not checked: {gap.why}", ())
         yield case
 
 
@@ -103,9 +106,14 @@ def _case(group: str, name: str, seconds: float = 0) -> Element:
     )
 
 
-def _add(case: Element, tag: str, message: str, findings: Iterable[Finding], **more: str) -> None:
+def _details(report: Report, findings: Iterable[Finding]) -> Iterator[str]:
+    for finding in findings:
+        yield ""
+        yield from text.finding_lines(finding, Style(), report)
+
+
+def _add(case: Element, tag: str, message: str, details: Iterable[str], **more: str) -> None:
     """The message is repeated in the body, which is all that GitLab shows."""
-    details = (line for each in findings for line in ("", *text.finding_lines(each, Style())))
     SubElement(case, tag, more, message=plain(message)).text = _block((message, *details))
 
 

@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.report import Report
+from ortdoctor.facts.report import Finding, Report
+from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.output import wording
-from ortdoctor.output.plan import plan_lines
+from ortdoctor.output.essentials import essential_findings, essential_gaps
+from ortdoctor.output.plan import plan_parts
 from ortdoctor.output.redaction.identity import local_identity
 from ortdoctor.output.redaction.report import redact
 from ortdoctor.output.safe import plain
@@ -39,11 +41,9 @@ def render_as_is(report: Report, style: Style) -> str:
         f"Checked: {_prose(wording.headline(report.snapshot))}",
         "\n".join(_provider_table(report)),
         *map(_fenced, subject_sections(report)),
-        *(_fenced(finding_lines(finding, Style(), report)) for finding in report.findings),
-        _fenced(plan_lines(report, Style())),
-        "\n".join(
-            f"- Not checked: {_prose(gap.what)}: {_prose(gap.why)}" for gap in report.not_checked
-        ),
+        *_findings_and_gaps(report, essential_findings(report), essential_gaps(report)),
+        *_plan(report),
+        _notes(report),
         _inventory(report, style),
         *(f"### {name}\n\n{_answer(answer)}" for name, answer in issue_fields(report.snapshot)),
     ]
@@ -60,6 +60,36 @@ def _provider_table(report: Report) -> Iterator[str]:
         yield "| {} | {mark} | {} |".format(*cells, mark=wording.provider_mark(result))
 
 
+def _findings_and_gaps(
+    report: Report, findings: Iterable[Finding], gaps: Iterable[Gap]
+) -> Iterator[str]:
+    for finding in findings:
+        yield _fenced(finding_lines(finding, Style(), report))
+    yield "\n".join(f"- Not checked: {_prose(gap.what)}: {_prose(gap.why)}" for gap in gaps)
+
+
+def _plan(report: Report) -> Iterator[str]:
+    for part in plan_parts(report, in_full=True):
+        yield f"**{part.title}**"
+        for paragraph in part.paragraphs:
+            number = f"Step {paragraph.number}. " if paragraph.number else ""
+            yield _answer(number + paragraph.text)
+            for snippet in paragraph.snippets:
+                yield snippet.label
+                yield _fenced(snippet.lines, snippet.language)
+
+
+def _notes(report: Report) -> str:
+    findings = [each for each in report.findings if each not in essential_findings(report)]
+    gaps = [each for each in report.not_checked if each not in essential_gaps(report)]
+    body = "\n\n".join(filter(None, _findings_and_gaps(report, findings, gaps)))
+    return _folded("Notes", body) if body else ""
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
 def _inventory(report: Report, style: Style) -> str:
     lines, room = [], _LONGEST_INVENTORY
     for title, section in inventory(report.snapshot):
@@ -69,7 +99,7 @@ def _inventory(report: Report, style: Style) -> str:
                 lines.append(line)
     if room < 0 and not style.verbose:
         lines.append("(cut short to fit in an issue; -v gives all of it)")
-    return f"<details><summary>Inventory</summary>\n\n{_fenced(lines)}\n\n</details>"
+    return _folded("Inventory", _fenced(lines))
 
 
 def _answer(text: str) -> str:
@@ -95,10 +125,10 @@ def _code(text: str) -> str:
     return f"{ticks}{space}{text}{space}{ticks}"
 
 
-def _fenced(lines: Iterable[str]) -> str:
+def _fenced(lines: Iterable[str], language: str = "text") -> str:
     text = "\n".join(map(plain, lines))
     ticks = _ticks(text, 3)
-    return f"{ticks}text\n{text}\n{ticks}" if text else ""
+    return f"{ticks}{language}\n{text}\n{ticks}" if text else ""
 
 
 def _ticks(text: str, fewest: int) -> str:

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from ortdoctor.diagnose.rules.common.phrases import shortened
+from collections.abc import Sequence
+
+from ortdoctor.diagnose.rules.common.phrases import AT_STAGE, shortened
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, Fix, ProviderResult, Report
 from ortdoctor.facts.snapshot.root import Snapshot
-from ortdoctor.support.paths import base_name
 from ortdoctor.support.words import counted, system_name
 
-TRIED = {
+_TRIED = {
     "worked": "tried: it works",
     "helped": "tried: it clears this fault, but is not enough alone",
     "failed": "tried: it does not help",
-    None: "not tried",
+}
+_FAULTS = {"image": "a fault of the image", "host": "a fault of this host, not of the image"}
+_STATUSES = {
+    "fallback": "falls back to the CPU",
+    "unavailable": "not in this build of ORT",
+    "wrong-result": "computes wrong numbers",
 }
 
 
@@ -45,62 +51,71 @@ def provider_mark(result: ProviderResult) -> str:
 
 def provider_outcome(report: Report, result: ProviderResult) -> str:
     run = report.snapshot.run_of(result.name)
+    when = AT_STAGE[result.stage or "import"]
     if run is None or result.status == "not-checked":
         outcome = "not checked"
     elif result.status == "works":
-        ran, total = len(run.ran_there), len(run.canaries)
-        outcome = f"{total} canaries ran there, all correct"
-        if ran < total:
-            outcome = f"{ran} of {total} canaries ran there, all correct"
+        # No provider takes every operator, so one that leaves a canary to the CPU is healthy.
+        outcome = f"{counted(len(run.ran_there or run.canaries), 'test model')} ran correctly"
     elif result.crash:
-        module = f" in {base_name(result.crash.module)}" if result.crash.module else ""
-        outcome = f"{result.crash.title}{module}, at stage {result.stage}"
+        outcome = f"crashes with {result.crash.title} {when}"
+    elif result.status == "hang":
+        outcome = f"hangs {when}"
+    elif result.stage == "import" and any(x.code == "ort-not-installed" for x in report.findings):
+        outcome = "ONNX Runtime is not installed"
     else:
-        outcome = {
-            "fallback": "falls back to the CPU",
-            "unavailable": "not in this build",
-            "wrong-result": "computes wrong numbers",
-            "hang": f"hangs at stage {result.stage}",
-        }.get(result.status, f"fails at stage {result.stage}")
+        outcome = _STATUSES.get(result.status, f"fails {when}")
     return outcome if result.required else f"{outcome} (not required)"
 
 
-def finding_summary(finding: Finding) -> str:
-    """A note says whose it is, since the same words may stand above it for a required provider."""
+def finding_tags(finding: Finding, report: Report) -> str:
+    """Such as "proven" or "suspected, waived". What was plainly observed needs no tag."""
+    tags = [] if finding.confidence == "observed" else [str(finding.confidence)]
+    snapshot = report.snapshot
+    is_image = snapshot.image or snapshot.target.root or snapshot.request.ignores_host
+    if finding.at_fault and is_image:
+        tags.append(_FAULTS[finding.at_fault])
+    # The same words may stand above a note, in an error about a required provider.
     title = providers.title(finding.provider or "")
-    is_anonymous = finding.severity == "note" and title not in finding.summary
-    return f"for {title}, {finding.summary}" if is_anonymous else finding.summary
-
-
-def finding_tags(finding: Finding) -> str:
-    """Such as "proven" or "observed, host at fault, waived"."""
-    culprit = finding.at_fault and f"{finding.at_fault} at fault"
-    return ", ".join(filter(None, (finding.confidence, culprit, "waived" * finding.waived)))
+    is_optional = any(x.name == finding.provider and not x.required for x in report.providers)
+    if is_optional and title not in finding.summary:
+        tags.append(f"concerns {title}")
+    if finding.waived:
+        tags.append("waived")
+    return ", ".join(tags)
 
 
 def finding_context(finding: Finding) -> list[str]:
     """How it relates to the other findings."""
-    lines = [f"seen with the fix for {finding.behind} applied"] if finding.behind else []
+    lines = [f"this shows once {finding.behind} is fixed"] if finding.behind else []
     return lines + ([f"caused by {finding.caused_by}"] if finding.caused_by else [])
 
 
-def trial_outcome(fix: Fix, finding: Finding, report: Report | None) -> str:
-    """With no device no canary can pass, so a fix that leaves no other error is all it takes."""
-    if report and report.scope == "no-device" and fix.tried == "helped":
+def trial_tag(fix: Fix, finding: Finding | None, report: Report) -> str:
+    """What follows a fix's summary. Advice that no trial could test gets no tag."""
+    if fix.tried is None:
+        return " (not tried)" if fix.change else ""
+    # With no device no canary can pass, so a fix that leaves no other error is all it takes.
+    if finding and report.scope == "no-device" and fix.tried == "helped":
         others = [each for each in report.findings if each is not finding]
         hosts = [each for each in others if each.at_fault == "host"]
         if hosts and not any(each.severity == "error" for each in others):
-            return "tried: it clears this fault; the rest cannot be checked with no device"
-    return TRIED[fix.tried]
+            return " (tried: it clears this fault; the rest cannot be checked with no device)"
+    return f" ({_TRIED[fix.tried]})"
+
+
+def is_planned(finding: Finding, report: Report) -> bool:
+    """Whether the report's plan stands for its fixes."""
+    return report.plan is not None and finding.severity == "error" and not finding.waived
 
 
 def recommended(finding: Finding) -> list[Fix]:
     return [fix for fix in finding.fixes if fix.tried != "failed"]
 
 
-def tally(report: Report) -> str:
+def tally(findings: Sequence[Finding]) -> str:
     """Such as "2 errors, 1 note"."""
-    kinds = ["waived finding" if each.waived else each.severity for each in report.findings]
+    kinds = ["waived finding" if each.waived else each.severity for each in findings]
     return ", ".join(counted(kinds.count(kind), kind) for kind in dict.fromkeys(kinds))
 
 
@@ -120,7 +135,7 @@ def one_line(report: Report) -> str:
             return f"{verdict}: could not check {gap.what}: {gap.why}"
     shown = (each for each in report.providers if each.required)
     states = ", ".join(_state(report, each) for each in shown)
-    return f"{verdict}: {states}" + (f"; {tally(report)}" if report.findings else "")
+    return f"{verdict}: {states}" + (f"; {tally(report.findings)}" if report.findings else "")
 
 
 def _state(report: Report, result: ProviderResult) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import zipfile
 from collections import Counter
 
@@ -9,8 +10,10 @@ import jsonschema
 
 from fixtures.cases import UNEXPLAINED
 from fixtures.doctor import built_wheel
+from ortdoctor import format_report
 from ortdoctor.cli import commands
 from tests.support.recipes import each_recipe
+from tests.support.screens import JARGON, commands_shown, seen_from_project
 
 
 @functools.cache
@@ -56,6 +59,21 @@ def test_the_saved_report_is_valid_and_gives_the_same_findings(recipe, diagnosed
     for part in ("verdict", "providers", "findings", "not_checked"):
         assert json.loads(again.read_bytes())[part] == live.json[part]
     assert exit_code == {"pass": 0, "fail": 1, "unknown": 3}[live.json["verdict"]]
+
+
+def has_one_fault(recipe):
+    """The GPU wheel counts too, though this machine's lack of a GPU is a second fault."""
+    return not recipe.also or recipe.name == "gpu-extras"
+
+
+@each_recipe(where=has_one_fault)
+def test_the_text_fits_a_screen_and_its_commands_are_short(recipe, diagnosed):
+    report = seen_from_project(diagnosed(recipe.name).stdout)
+    text = format_report(report)
+    assert [finding.code for finding in report.findings] == diagnosed(recipe.name).codes
+    assert len(text.splitlines()) <= 24, text
+    assert [line for line in commands_shown(report) if len(line) > 160] == []
+    assert re.findall(JARGON, text) == [], text
 
 
 @each_recipe()

@@ -270,7 +270,7 @@ def test_a_binding_after_a_fallback_names_the_whole_chain_on_the_oldest_python(w
 @pytest.mark.full
 def test_a_registered_provider_is_not_claimed_to_have_run(diagnosed, doctor, tmp_path):
     (tmp_path / "report.json").write_text(diagnosed("run-on-gpu").stdout)
-    assert "CUDA registered, placement not seen" in doctor("report", "report.json").stdout
+    assert "got CUDA; which nodes ran there was not seen" in doctor("report", "report.json").stdout
 
 
 @pytest.mark.full

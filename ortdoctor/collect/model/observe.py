@@ -32,7 +32,9 @@ def observe_model(inspection: Inspection, snapshot: Snapshot) -> Snapshot:
         what = f"the model on {title}"
         if canaries is None or canaries.status != "works":
             # Whatever stopped the canaries already decides the verdict.
-            snapshot = snapshot.with_gap(Gap(what, "its canaries did not pass", provider=provider))
+            snapshot = snapshot.with_gap(
+                Gap(what, "the test models did not run there", provider=provider)
+            )
             continue
         inspection.progress(f"running {what}")
         run = run_model(inspection, snapshot, provider)

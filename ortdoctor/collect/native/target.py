@@ -214,7 +214,7 @@ class NativeTarget:
             why = "its RPATH and its libraries count too, so check that program if you can"
             yield Gap(f"the program that loads {os.path.basename(self._facts.path)}", why)
         if begun.route == "beside" and begun.user:
-            why = f"the loader would not find it by name, so {user} must open it by its path"
+            why = f"it would not be found by its name alone, so {user} must open it by its path"
             yield Gap(f"that {user} {FINDS_THIS_ORT}", f"{why}; {TRY_RUN}")
         if begun.route == "static":
             why = f"it is linked into {user} statically, which no probe can load; {TRY_RUN}"

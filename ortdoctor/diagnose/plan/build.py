@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ortdoctor.diagnose.plan.no_gpu import has_no_gpu, named_for_here, steps_without_gpu
+from ortdoctor.diagnose.plan.no_gpu import for_a_gpu, has_no_gpu, named_for_here, steps_without_gpu
 from ortdoctor.diagnose.plan.packages import changes_cuda, installs, merged, new_ort
 from ortdoctor.diagnose.plan.surroundings import project_steps, reach_step, with_dockerfile_line
 from ortdoctor.diagnose.plan.variables import without_dropped_entries
@@ -38,8 +38,9 @@ def make_plan(
     of_gpu = [pick for pick in picks if pick[0].provider in NVIDIA_PROVIDERS]
     later: list[Fix] = []
     if of_gpu and has_no_gpu(snapshot):
-        of_image = [pick for pick in of_gpu if pick[0].at_fault != "host"]
-        here, later = steps_without_gpu(snapshot, _steps(snapshot, of_image))
+        of_image = [for_a_gpu(finding) for finding, _ in of_gpu if finding.at_fault != "host"]
+        with_gpu = _steps(snapshot, list(_picks(of_image, prefer_installs)))
+        here, later = steps_without_gpu(snapshot, with_gpu)
         picks = [(of_gpu[0][0], here), *(pick for pick in picks if pick not in of_gpu)]
     steps = (*_steps(snapshot, picks), *later)
     if of_gpu and has_no_gpu(snapshot):

@@ -9,9 +9,12 @@ from ortdoctor.diagnose.plan.packages import new_ort
 from ortdoctor.diagnose.rules.common.installer import replace_ort_fix
 from ortdoctor.diagnose.rules.gpu.fixes import ELSEWHERE
 from ortdoctor.diagnose.rules.gpu.queries import has_nvidia_gpu
+from ortdoctor.diagnose.rules.libraries.fixes import NO_GPU_CAVEAT
 from ortdoctor.facts.catalog.builds import CPU_PACKAGE, GPU_PACKAGE
-from ortdoctor.facts.report import Fix
+from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
+
+WITH_A_GPU = "on a machine with a GPU: "
 
 
 def has_no_gpu(snapshot: Snapshot) -> bool:
@@ -28,6 +31,12 @@ def cpu_package_fix(snapshot: Snapshot) -> Fix | None:
     return same if same.steps else replace_ort_fix(snapshot, summary, CPU_PACKAGE)
 
 
+def for_a_gpu(finding: Finding) -> Finding:
+    """The finding, less the advice to give up the GPU."""
+    fixes = (fix for fix in finding.fixes if CPU_PACKAGE not in (new_ort(fix) or ()))
+    return replace(finding, fixes=tuple(fixes))
+
+
 def named_for_here(step: Fix) -> Fix:
     if step.elsewhere or CPU_PACKAGE not in (new_ort(step) or ()):
         return step
@@ -37,10 +46,10 @@ def named_for_here(step: Fix) -> Fix:
 def steps_without_gpu(snapshot: Snapshot, with_gpu: Sequence[Fix]) -> tuple[Fix, list[Fix]]:
     """What to do here, and what a machine with a GPU would need in its place."""
     here = None if snapshot.request.require else cpu_package_fix(snapshot)
-    later = [
-        replace(fix, summary=f"on a machine with a GPU: {fix.summary}", tried=None, elsewhere=True)
-        for fix in with_gpu
-    ]
+    later = []
+    for fix in with_gpu:
+        summary = WITH_A_GPU + fix.summary.replace(NO_GPU_CAVEAT, "")
+        later.append(replace(fix, summary=summary, tried=None, elsewhere=True))
     if here and here.steps:  # two commands that undo each other must not stand side by side
         later = [replace(fix, steps=(), change=None) for fix in later]
     return here or ELSEWHERE, later

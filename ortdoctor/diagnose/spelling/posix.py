@@ -18,6 +18,33 @@ def posix_line(steps: Sequence[Step]) -> str:
     return " && ".join(map(_command, steps))
 
 
+def posix_lines(steps: Sequence[Step]) -> list[str]:
+    """The same for a person to read: a line for each step, and no long folder written twice."""
+    blocks = [_loop(step) or [_command(step)] for step in steps]
+    for block in blocks[:-1]:
+        block[-1] += " &&"
+    return [line for block in blocks for line in block]
+
+
+def _loop(step: Step) -> list[str]:
+    """For folders that differ in one name only, as those of NVIDIA's wheels do."""
+    if step.kind != "prepend" or len(step.paths) < 2:
+        return []
+    split = [path.rsplit("/", 2) for path in step.paths]
+    if any(len(parts) < 3 or parts[::2] != split[0][::2] for parts in split):
+        return []
+    parent, _, leaf = split[0]
+    folder = f'{_quote(parent + "/")}"$name"{_quote("/" + leaf)}'
+    names = [parts[1] for parts in reversed(split)]  # each goes in front of the one before
+    return [f"for name in {_join(names)}; do", f"  {_prepending(step, folder)}", "done"]
+
+
+def _prepending(step: Step, quoted_folders: str) -> str:
+    """An empty entry would put the working folder on the path."""
+    name = step.variable
+    return f'export {name}={quoted_folders}"${{{name}:+:${name}}}"'
+
+
 def _command(step: Step) -> str:
     name, destination = step.variable, step.destination or ""
     if step.kind == "set":
@@ -25,8 +52,7 @@ def _command(step: Step) -> str:
     if step.kind == "unset":
         return f"unset {name}"
     if step.kind == "prepend":
-        # An empty entry would put the working folder on the path.
-        return f'export {name}={_quote(":".join(step.paths))}"${{{name}:+:${name}}}"'
+        return _prepending(step, _quote(":".join(step.paths)))
     if step.kind == "link":
         return _join(["ln", "-s", *step.paths, destination])
     if step.kind in ("copy", "move"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.model.phrases import failure_text
@@ -11,11 +11,12 @@ from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.queries import has_failed
 from ortdoctor.facts.report import Report
 from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
+from ortdoctor.facts.snapshot.target import CPU
 from ortdoctor.output.sections.timing import timing_lines
 from ortdoctor.support.words import counted, listed
 
 
-def model_lines(report: Report) -> list[str]:
+def model_lines(report: Report, in_full: bool) -> list[str]:
     """Plain text that holds words from the model, so the caller makes it safe for its format."""
     snapshot, model = report.snapshot, report.snapshot.model
     if model is None:
@@ -27,7 +28,8 @@ def model_lines(report: Report) -> list[str]:
         facts += [f"opset {opset}"] if opset else []
     if model.external:
         facts.append(f"{_size(sum(file.needed for file in model.external))} of external data")
-    lines = [f"sha256 {model.sha256}", *_inputs(report, model)]
+    lines = [f"sha256 {model.sha256}"] if in_full else []
+    lines += _inputs(report, model)
     for run in model.runs:
         lines += _outcome(model, run)
     lines += timing_lines(snapshot)
@@ -35,7 +37,7 @@ def model_lines(report: Report) -> list[str]:
     required = [result.status for result in report.providers if result.required]
     fails = any(run.outcome.failed for run in model.runs) or not model.runs
     if fails and "model" in errors and "install" not in errors and set(required) == {"works"}:
-        lines.append("the install is fine: its canaries pass, and only this model fails")
+        lines.append("the install is fine: the test models run, and only this model fails")
     if shrunk := model.shrunk:
         files = listed(shortened(snapshot, path) for path in shrunk.files)
         size = f"{counted(shrunk.node_count, 'node')}, {_size(shrunk.size)}"
@@ -62,9 +64,8 @@ def _outcome(model: ModelFacts, run: ModelRun) -> Iterator[str]:
     parts = ["loads" if model.unfed else "runs"]
     if run.outcome.status == "fallback":
         parts = ["falls back to the CPU"]
-    elif run.nodes:
-        places = (f"{counted(n, 'node')} on {providers.title(x)}" for x, n in run.nodes.items())
-        parts.append(listed(places))
+    elif run.nodes and run.outcome.provider != CPU:
+        parts.append(_placement(run.outcome.provider, run.nodes))
     gaps = [each.largest for each in run.differences or ()]
     if gaps and None not in gaps and run.outcome.status != "fallback":
         parts.append(f"largest difference from the CPU {max(filter(None, gaps), default=0):.3g}")
@@ -72,6 +73,19 @@ def _outcome(model: ModelFacts, run: ModelRun) -> Iterator[str]:
     if run.fell_back:
         operators = Counter(run.fell_back).most_common()
         yield f"  left to the CPU: {listed((f'{n} {name}' for name, n in operators), 10)}"
+
+
+def _placement(provider: str, nodes: Mapping[str, int]) -> str:
+    """Its own nodes are not counted, since a provider may fuse a whole model into one."""
+    others = [
+        f"{counted(count, 'node')} on {providers.title(name)}"
+        for name, count in nodes.items()
+        if name != provider
+    ]
+    title = providers.title(provider)
+    if provider not in nodes:
+        return f"none of it is on {title}"
+    return f"it is on {title}, except {listed(others)}" if others else f"all of it is on {title}"
 
 
 def _size(size: int) -> str:

@@ -27,7 +27,8 @@ def native_lines(snapshot: Snapshot) -> list[str]:
     if rivals and runtime:
         lines.append(f"  not used: {listed(rivals, most=3)}")
     if platforms := [copy.platform for copy in native.other_copies if copy.platform]:
-        lines.append(f"  passed over: the builds for {listed(platforms)}")
+        indent = "  " if lines else ""
+        lines.append(f"{indent}passed over: the builds for {listed(platforms)}")
     if native.other_users:
         others = listed((shortened(snapshot, path) for path in native.other_users), most=3)
         lines.append(f"ORT is also used by {others}: give one as the target to check it")

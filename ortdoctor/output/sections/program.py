@@ -25,6 +25,7 @@ from ortdoctor.support.paths import base_name
 
 MOST_LINES = 10
 _MOST_THREADS = 3
+_UNSEEN = "which nodes ran there was not seen"
 
 
 def program_lines(report: Report) -> list[str]:
@@ -57,7 +58,7 @@ def _details(snapshot: Snapshot, program: ProgramFacts) -> Iterator[str]:
             name, tried = base_name(process.executable or "?"), loaded_providers(process)
             failed = [each for each in tried if failed_to_load(snapshot, process, each)]
             got = [each for each in tried if each not in failed]
-            yield f"{name} loaded ORT" + f" and {titles(got)}; placement not seen" * bool(got)
+            yield f"{name} loaded ORT and {titles(got)}; {_UNSEEN}" if got else f"{name} loaded ORT"
             if failed:
                 yield f"{name} tried to load {titles(failed)}"
 
@@ -91,5 +92,5 @@ def _outcome(session: WatchedSession) -> str:
         )
         return f"{asked}creating the session {failure}"
     if accelerators := local(session.registered):
-        return f"{asked * bool(session.lost)}{titles(accelerators)} registered, placement not seen"
+        return f"{asked * bool(session.lost)}got {titles(accelerators)}; {_UNSEEN}"
     return f"{asked * bool(session.lost)}on the CPU"

@@ -10,6 +10,13 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.runs import ProviderRun
 from ortdoctor.support.paths import base_name
 
+AT_STAGE = {
+    "import": "while ORT is being loaded",
+    "load": "while the provider is being loaded",
+    "session": "while a session is being created",
+    "run": "while a test model runs",
+    "exit": "as the process exits",
+}
 # For each resource limit: what it holds down, its flag for ulimit, and ulimit's unit.
 _LIMITS = {
     "RLIMIT_AS": ("address space", "v", 1024),
@@ -55,7 +62,7 @@ def how_it_ends(run: ProviderRun | None) -> list[str]:
     if run is None or crash is None:
         return []
     module = f" in {base_name(crash.module)}" if crash.module else ""
-    return [f"the process dies with {crash.title}{module}, at stage {run.stage}"]
+    return [f"the process dies with {crash.title}{module}, {AT_STAGE[run.stage or 'import']}"]
 
 
 def limit_text(snapshot: Snapshot, name: str) -> tuple[str, str]:

@@ -25,7 +25,7 @@ STILL_COMPILING = Code(
     PTX on first use. That can take minutes. The result is kept in ~/.nv/ComputeCache, or in
     `CUDA_CACHE_PATH`, so a container that loses that folder compiles again at each start.
 
-    TensorRT builds an engine for every session, and the canaries take seven sessions.
+    TensorRT builds an engine for every session, and the test models take seven sessions.
 
     Neither is a fault, but no answer was seen, so check again with a longer `--timeout`.
     """,

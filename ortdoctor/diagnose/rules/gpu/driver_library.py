@@ -50,6 +50,7 @@ DRIVER_IS_STUB = Code(
     at_fault="image",
 )
 _CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
+_DO_NOT_PRELOAD = "with no driver, do not call preload_dlls() or put CUDA on the library path"
 
 
 @rule()
@@ -64,6 +65,8 @@ def driver_missing(snapshot: Snapshot) -> Iterator[Finding]:
                 f"ORT dies with {case.run.child.crash.signal} while it initialises the provider, "
                 f"just after it fails to find {case.library}"
             )
+            if snapshot.python and not snapshot.request.ignores_host:
+                evidence.append(_DO_NOT_PRELOAD)
         if case.host.nouveau:
             evidence.append("the nouveau driver is loaded, and CUDA cannot use it")
         confidence = seen_if(snapshot.request.scope != "static")
@@ -146,7 +149,7 @@ def driver_is_stub(snapshot: Snapshot) -> Iterator[Finding]:
             [f"{stub} is picked through {chosen.rule}" if chosen else None, *errors],
             [
                 without_driver_folder(case)
-                or Fix(f"remove {stub}, or keep its folder from the loader; only linking needs it")
+                or Fix(f"remove {stub}, or keep it off the library path; only linking needs it")
             ],
             confidence=seen_if(errors),
             about=case.driver_culprits or [case.library],

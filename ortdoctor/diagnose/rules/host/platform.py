@@ -93,7 +93,7 @@ def wrong_architecture(snapshot: Snapshot) -> Iterator[Finding]:
                 evidence=[
                     f"{base_name(link.needed_by)} needs it"
                     + (", by a delay import" if link.kind == "delay" else ""),
-                    f"the only one that the loader reaches is {shortened(snapshot, binary.path)}",
+                    f"the only one on the library path is {shortened(snapshot, binary.path)}",
                 ],
                 fixes=[Fix(f"replace it with the build for {_wanted(snapshot)}")],
             )
@@ -163,7 +163,7 @@ def shell_missing(snapshot: Snapshot) -> Iterator[Finding]:
             about=["/bin/sh", *ort_itself(snapshot)],
             evidence=[
                 "its telemetry runs a shell when /etc/machine-id is absent, as it is here",
-                "the probes ran with telemetry off, so they do not show the crash",
+                "the test models ran with telemetry off, so they do not show the crash",
             ],
             # A trial would prove nothing: every probe has this variable already.
             fixes=[

@@ -20,6 +20,8 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name
 from ortdoctor.support.words import listed
 
+NO_GPU_CAVEAT = ". They take gigabytes, and no NVIDIA GPU was seen here to use them"
+
 
 def ways_to_reach(
     snapshot: Snapshot, closure: Closure, copies: Sequence[LibraryCopy], folders: Sequence[str]
@@ -79,12 +81,12 @@ def _nvidia_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) ->
         summary = "this machine has no NVIDIA GPU, so use the CPU package"
         yield replace_ort_fix(snapshot, summary, "onnxruntime")
 
-    caveat = "" if has_gpu else ". They take gigabytes, and no NVIDIA GPU was seen here to use them"
+    caveat = "" if has_gpu else NO_GPU_CAVEAT
     wheels = _requirements(pip_requirement, names, major)
     conda = _requirements(conda_requirement, names, major)
     if python is None or not wheels:
         cuda = f" for CUDA {major}" if major else ""
-        yield Fix(f"install NVIDIA's libraries{cuda}, where the loader looks{caveat}")
+        yield Fix(f"install NVIDIA's libraries{cuda}{caveat}")
     elif python.installer == "conda" and conda:
         conda.append(f"cuda-version={major}")
         yield install_fix(snapshot, f"install NVIDIA's libraries{caveat}", wheels, conda=conda)

@@ -21,10 +21,17 @@ def product_names(names: Sequence[str]) -> list[str]:
         if library and library.family == "cuda"
     }
     major = next(filter(None, cuda.values()), "")
+    has_cudnn = any(
+        library and library.family == "cudnn" and "cudnn_" not in name
+        for name, library in zip(names, libraries, strict=True)
+    )
     products = []
     for name, library in zip(names, libraries, strict=True):
-        if library is None or (library.family == "cudnn" and "cudnn_" in name):
+        if library is None:
             products.append(name)
+        elif library.family == "cudnn" and "cudnn_" in name:
+            if not has_cudnn:  # its parts go with it, and are named only where they are alone
+                products.append(name)
         elif library.family == "driver":
             products.append("the NVIDIA driver's library")
         elif library.family == "cuda" and (len(cuda) > 1 or library.component == "cudart"):

@@ -96,7 +96,7 @@ def library_unloadable(snapshot: Snapshot) -> Iterator[Finding]:
                 about=file_and_owner(snapshot, load.path),
                 evidence=[
                     f"it is {_described(snapshot, load.path)}",
-                    f"the loader says: {load.error}",
+                    f"loading it gives: {load.error}",
                 ],
                 fixes=[_replace(snapshot, load.path, newer=False)],
             )

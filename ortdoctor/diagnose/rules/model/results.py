@@ -39,7 +39,7 @@ def model_falls_back(snapshot: Snapshot) -> Iterator[Finding]:
         if outcome.registered is None or outcome.provider in outcome.registered:
             how = "it took none of the model's nodes"
         yield SILENT_FALLBACK.finding(
-            f"{providers.title(outcome.provider)} runs the canaries, but none of the model",
+            f"{providers.title(outcome.provider)} runs the test models, but no part of this model",
             confidence="observed",
             about=[model.path],
             provider=outcome.provider,

@@ -75,9 +75,9 @@ def linked_directly(snapshot: Snapshot) -> Iterator[Finding]:
         about=_linked_culprits(links),
         evidence=[
             *dict.fromkeys(" needs ".join(_chain(snapshot, link)) for link in links),
-            "the loader starts it before ORT has set it up, so the process dies as it is loaded",
+            "it is started before ORT has set it up, so the process dies as it is loaded",
             *(
-                ["the probes let ORT load it, so they do not show this"]
+                ["the test models ran without that link, so they do not show this"]
                 if ort_loaded(snapshot)
                 else ()
             ),
@@ -149,7 +149,7 @@ def _misplaced(snapshot: Snapshot, provider: str, missing: Sequence[Link]) -> Fi
     copies.sort(key=lambda copy: folder_of(copy.path) == folder_of(real or ""))
     elsewhere = {copy.name: copy.path for copy in copies}  # those beside the real file win
     by_loader = names[0] == missing[0].name
-    where = "there, or on the loader's path" if by_loader else "only there"
+    where = "there, or on the library path" if by_loader else "only there"
     evidence = [f"ORT is loaded from {shortened(snapshot, folder_of(ort))}, and looks {where}"]
     if real and folder_of(real) != folder_of(ort) and elsewhere:
         evidence.append(f"it is a link to {shortened(snapshot, real)}, which ORT does not follow")

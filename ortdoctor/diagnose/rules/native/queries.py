@@ -59,7 +59,7 @@ def why_chosen(snapshot: Snapshot) -> str | None:
     asks = f"{user} {'links' if native.route == 'linked' else 'opens'}"
     if link is None or link.chosen is None or link.chosen.rule == "path":
         return f"{asks} it"
-    return f"{asks} {link.name}, and the loader finds it by {rule_text(link.chosen)}"
+    return f"{asks} {link.name}, which is found through {rule_text(link.chosen)}"
 
 
 def copy_text(snapshot: Snapshot, copy: OrtCopy) -> str:

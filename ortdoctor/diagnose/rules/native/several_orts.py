@@ -104,7 +104,7 @@ def _misfit(snapshot: Snapshot, process: SharedProcess, user: OrtUser) -> Iterat
     own = process.copy_at(user.brings) if user.brings not in (None, user.gets) else None
     if user.missing_versions:
         code, wanted = SYMBOL_VERSION_MISSING, user.missing_versions[0].removeprefix("VERS_")
-        outcome = f"so the loader refuses it: version `{user.missing_versions[0]}' not found"
+        outcome = f"so it cannot be loaded: version `{user.missing_versions[0]}' not found"
     elif user.api_requested and releases.before(gets.version, (1, user.api_requested)):
         code, wanted = API_VERSION_MISMATCH, f"1.{user.api_requested}"
         outcome = f"so its call of GetApi({user.api_requested}) returns NULL"

@@ -16,13 +16,13 @@ from ortdoctor.support.paths import base_name
 CRASH_IN_APPLICATION = Code(
     "crash-in-application",
     Layer.UNEXPLAINED,
-    "the program crashes, although the same ORT files pass the canaries",
+    "the program crashes, although the same ORT files run the test models",
     """
     The ORT that the program loaded computes correctly in a fresh process. So look at the program,
     its language binding or its model: the lifetime and size of buffers, objects released twice or
     too early, the calling convention, and other libraries in the same process.
 
-    This is never more than a suspicion, since the canaries use only a small part of ORT.
+    This is never more than a suspicion, since the test models use only a small part of ORT.
     `ortdoctor check --model FILE` tries the model on its own. Where the stack shows that the crash
     was outside ORT, it is a warning and the verdict is `unknown`.
     """,
@@ -52,7 +52,7 @@ def crash_finding(snapshot: Snapshot, failure: Failure) -> Finding | None:
         if is_elsewhere:
             summary += ", and ORT is nowhere on the stack"
         else:
-            summary += ", but the same ORT files pass the canaries"
+            summary += ", but the same ORT files run the test models"
         return CRASH_IN_APPLICATION.finding(
             summary,
             confidence="suspected",

@@ -75,7 +75,7 @@ def _fallback(
     elif run and run.status == "fallback":
         evidence += quoted(run, r"(?i)fail|error", most=2)
     if run and run.status == "works":
-        evidence.append("it passes the canaries in a fresh process, so look at the program's setup")
+        evidence.append("it works in a fresh process, so look at how the program sets it up")
     # A list of preferences that ends on some accelerator has done its job.
     stops = fell_back(first) and (demanded or provider in snapshot.required or not snapshot.runs)
     stops = stops or (demanded and not obtained(snapshot, provider))

@@ -27,7 +27,7 @@ def embedder_lacks_ort(snapshot: Snapshot) -> Iterator[Finding]:
             evidence.append(f"{user.package} requires {listed(user.unmet)}, which is absent")
             fix = install_fix(snapshot, "install what it requires", user.unmet)
         yield LIBRARY_MISSING.finding(
-            f"{user.package} needs {user.library}, which the loader does not find",
+            f"{user.package} needs {user.library}, which is not found",
             confidence="suspected",
             about=[user.library, *map(_package_name, user.unmet)],
             evidence=evidence,

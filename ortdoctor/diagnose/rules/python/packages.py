@@ -130,7 +130,7 @@ def conflicting_packages(snapshot: Snapshot) -> Iterator[Finding]:
     keep = max(rivals, key=lambda rival: _worth(snapshot, rival)).distribution
     unwanted = [rival for rival in rivals if rival.distribution != keep]
     evidence += why_it_returns(unwanted)
-    alone = f"remove them all, then install {keep.name} alone"
+    alone = f"keep only {keep.name}"
     fix = replace_ort_fix(snapshot, alone, f"{keep.name}=={keep.version}")
     cpu = snapshot.run_of(CPU)
     broken = cpu is not None and cpu.failed and not any(r.faults == () for r in rivals)

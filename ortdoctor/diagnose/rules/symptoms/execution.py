@@ -22,8 +22,8 @@ SILENT_FALLBACK = Code(
     and the program exits 0. `get_available_providers()` lists what was compiled in, and
     `get_providers()` what was registered; neither shows where nodes ran.
 
-    For a canary this is reported only if no more exact cause is known, with what ORT printed. Under
-    `ortdoctor run` it marks a session of your program that did not get what it asked for.
+    For a test model this is reported only if no more exact cause is known, with what ORT printed.
+    Under `ortdoctor run` it marks a session of your program that did not get what it asked for.
     """,
 )
 WRONG_RESULT = Code(
@@ -31,9 +31,9 @@ WRONG_RESULT = Code(
     Layer.DEVICE,
     "a provider ran, and its numbers are wrong",
     """
-    A canary's answer is computed without ORT, from values that are exact even in 16-bit floats, so
-    a difference is not rounding. It points to a faulty driver or device, to libraries of different
-    releases, or to an emulation layer. Do not trust this provider's results here.
+    A test model's answer is computed without ORT, from values that are exact even in 16-bit floats,
+    so a difference is not rounding. It points to a faulty driver or device, to libraries of
+    different releases, or to an emulation layer. Do not trust this provider's results here.
 
     With `--model`, it means that an output differs from the CPU's by more than `--rtol` and
     `--atol` allow.
@@ -46,7 +46,7 @@ _COMPLAINT = r"(?i)error|fail|not (available|supported|found)|invalid|unable|can
 def fallback_finding(snapshot: Snapshot, run: ProviderRun) -> Finding:
     how = "the session was created without it"
     if run.canaries and (run.registered is None or run.provider in run.registered):
-        how = "it was registered, but ORT gave every canary to the CPU"
+        how = "it was registered, but ORT gave every test model to the CPU"
     return SILENT_FALLBACK.finding(
         f"{providers.title(run.provider)} was asked for, and nothing ran on it",
         confidence="observed",

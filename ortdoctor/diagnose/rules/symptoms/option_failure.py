@@ -21,7 +21,7 @@ OPTION_CAUSES_FAILURE = Code(
     Layer.OPTION,
     "it fails with one of your options, and works without",
     """
-    The canaries or your model failed, and passed in a fresh process with these options left out.
+    The test models or your model failed, and passed in a fresh process with these options left out.
     The finding names the fewest that must go.
 
     The option need not be wrong in itself. It may lead ORT onto a path with a bug, which another
@@ -74,7 +74,7 @@ def option_breaks_canaries(snapshot: Snapshot) -> Iterator[Finding]:
         run, change = result
         options = options_text(snapshot, run.provider, change)
         yield OPTION_CAUSES_FAILURE.finding(
-            f"with {options}, the canaries fail on {providers.title(run.provider)}",
+            f"with {options}, the test models fail on {providers.title(run.provider)}",
             confidence="observed",
             about=[*change.options, *change.provider_options],
             provider=run.provider,

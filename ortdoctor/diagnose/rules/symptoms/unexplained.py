@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import Code, Layer
-from ortdoctor.diagnose.rules.common.phrases import crash_stack, limit_text, uncaught_exception
+from ortdoctor.diagnose.rules.common.phrases import (
+    AT_STAGE,
+    crash_stack,
+    limit_text,
+    uncaught_exception,
+)
 from ortdoctor.diagnose.rules.common.queries import said
 from ortdoctor.diagnose.rules.common.shell import variable_fix
 from ortdoctor.diagnose.rules.common.waits import hang_evidence, hang_text
@@ -63,19 +68,12 @@ OUT_OF_MEMORY = Code(
 )
 
 _UNDER_A_LIMIT = r"failed to map segment|pthread_create failed|cannot map zero-fill"
-_AT_STAGE = {
-    "import": "while ORT is being loaded",
-    "load": "while the provider is being loaded",
-    "session": "while a session is being created",
-    "run": "while a canary runs",
-    "exit": "as the process exits",
-}
 
 
 def probe_finding(snapshot: Snapshot, run: ProviderRun, provider: str | None) -> Finding:
     child, limit = run.child, snapshot.target.memory_limit
     who = f"with {providers.title(provider)}, " if provider else ""
-    when = _AT_STAGE[run.stage or "import"]
+    when = AT_STAGE[run.stage or "import"]
     if run.unfinished_canary and run.stage in ("session", "run"):
         when += f" ({run.unfinished_canary})"
     fixes = [*without_provider_options(snapshot, run), *_without_preloads(snapshot)]
@@ -139,6 +137,6 @@ def _initialiser(run: ProviderRun) -> list[str]:
     trace = run.child.trace
     if trace and trace.ends_in_initialiser and trace.last_initialiser:
         return [
-            f"the loader had just called the initialiser of {base_name(trace.last_initialiser)}"
+            f"the last thing to run was the start-up code of {base_name(trace.last_initialiser)}"
         ]
     return []
