@@ -9,7 +9,6 @@ import pytest
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
 
-from ortdoctor import format_report
 from ortdoctor.diagnose.rules.common.shell import command_fix, library_path_fix
 from ortdoctor.diagnose.rules.libraries.phrases import product_names
 from ortdoctor.diagnose.spelling import spelt
@@ -22,7 +21,8 @@ from ortdoctor.facts.snapshot.model import ModelFacts, ModelRun
 from ortdoctor.facts.snapshot.python import Pin, Project
 from ortdoctor.facts.snapshot.runs import CanaryResult
 from ortdoctor.facts.snapshot.target import CPU, Gap
-from ortdoctor.output import text
+from ortdoctor.output import html as page
+from ortdoctor.output import junit, markdown, text
 from ortdoctor.output.snippets import snippets
 from ortdoctor.output.style import Style
 from tests.ci.helpers import report_saying
@@ -36,9 +36,15 @@ NOTE = Finding("library-off-path", "note", "observed", TENSORRT, "CUDA 12 is ins
 each_format = pytest.mark.parametrize("name", ["text", "markdown", "html", "junit"])
 
 
+def rendered(report, name="text"):
+    """Markdown is not redacted here, since that would diagnose an edited report again."""
+    others = {"html": page.render, "junit": junit.render, "markdown": markdown.render_as_is}
+    return others.get(name, text.render)(report, Style())
+
+
 def words(report, name):
     """On one line, so that it does not matter where a sentence was wrapped."""
-    return " ".join(html.unescape(format_report(report, name)).replace("`", "").split())
+    return " ".join(html.unescape(rendered(report, name)).replace("`", "").split())
 
 
 def verbose(report):
@@ -73,12 +79,12 @@ def test_a_note_names_its_provider_apart_from_what_is_installed(name):
 @pytest.mark.parametrize("verdict", ["fail", "pass"])
 def test_a_provider_that_nobody_asked_for_is_behind_verbose(verdict):
     report = with_a_note(verdict)
-    *body, closing = format_report(report).splitlines()
+    *body, closing = rendered(report).splitlines()
     assert "TensorRT" not in "".join(body)
     assert closing.endswith("-v (1 note on TensorRT)")
     assert "CUDA 12 is installed (concerns TensorRT)" in verbose(report)
     for name in ("markdown", "html"):
-        assert NOTE.summary not in format_report(report, name).partition("<summary>Notes")[0]
+        assert NOTE.summary not in rendered(report, name).partition("<summary>Notes")[0]
 
 
 @each_format
@@ -110,7 +116,7 @@ def on_openvino(nodes):
     places = {"Add": CPU, "MatMul": OPENVINO, "Conv": OPENVINO}
     canaries = tuple(CanaryResult(name, True, nodes={at: 1}) for name, at in places.items())
     works = replace(run("works", provider=OPENVINO), canaries=canaries)
-    model = ModelFacts("/app/m.onnx", size=9, sha256="0", runs=(ModelRun(works, nodes=nodes),))
+    model = ModelFacts("/app/m.onnx", size=9, sha256="0", format="onnx", runs=(ModelRun(works, nodes=nodes),))
     snapshot = environment("onnxruntime-openvino==1.24.1", require=(OPENVINO,))
     return diagnose(replace(snapshot, runs=(works, run("works")), model=model))
 
@@ -153,7 +159,7 @@ def test_a_short_install_is_shown_as_it_is():
 def test_the_fix_command_is_not_offered_where_it_would_check_something_else(change):
     snapshot = lacking_cuda("1.22.0", 12, gpu=gpu())
     report = diagnose(replace(snapshot, request=replace(snapshot.request, **change)))
-    assert "pip install" in format_report(report)
+    assert "pip install" in rendered(report)
     assert "ortdoctor fix" not in verbose(report)
 
 
@@ -161,7 +167,7 @@ def test_the_fix_command_is_not_offered_where_it_would_check_something_else(chan
 def test_a_swap_of_packages_says_why_it_starts_by_installing(name):
     report = diagnose(in_project(environment("onnxruntime==1.32.0", gpu=gpu())))
     assert "it installs first, so that nothing is removed" in words(report, name)
-    lines = format_report(report, name).splitlines()
+    lines = rendered(report, name).splitlines()
     assert max(line.count("bin/python -m pip") for line in lines) == 1
 
 
@@ -172,10 +178,10 @@ def test_shell_and_toml_never_share_a_block():
     both = Fix("do both", "uv sync", code="[tool.uv]\nmanaged = true")
     report = replace(report, plan=Plan((*report.plan.steps, both)))
 
-    fences = [x for x in MarkdownIt().parse(format_report(report, "markdown")) if x.type == "fence"]
+    fences = [x for x in MarkdownIt().parse(rendered(report, "markdown")) if x.type == "fence"]
     assert {fence.info for fence in fences if "[tool." in fence.content} == {"toml"}
     assert {fence.info for fence in fences if "uv add" in fence.content} == {"sh"}
-    assert "<pre>uv sync</pre>" in format_report(report, "html")
+    assert "<pre>uv sync</pre>" in rendered(report, "html")
     for name in ("text", "junit"):
         assert "uv sync and in the project: [tool.uv]" in words(report, name)
 
@@ -221,13 +227,13 @@ def test_a_shortened_path_still_names_the_same_file(path, root, shown):
 def test_what_was_not_checked_does_not_stand_beside_an_error():
     gap = Gap("that CUDA can compute", "no probe could be run", True, CUDA)
     report = report_saying("no cuDNN", not_checked=(gap,))
-    assert gap.why not in format_report(report)
-    assert "-v (1 thing not checked)" in format_report(report)
+    assert gap.why not in rendered(report)
+    assert "-v (1 thing not checked)" in rendered(report)
     assert gap.why in verbose(report)
     for name in ("markdown", "html"):
-        shown, _, folded = format_report(report, name).partition("<summary>Notes")
+        shown, _, folded = rendered(report, name).partition("<summary>Notes")
         assert (gap.why in shown, gap.why in folded) == (False, True)
-    (suite,) = JUnitXml.fromstring(format_report(report, "junit").encode())
+    (suite,) = JUnitXml.fromstring(rendered(report, "junit").encode())
     assert (suite.failures, suite.errors) == (1, 0)
 
 
@@ -241,14 +247,14 @@ def test_what_was_not_checked_does_not_stand_beside_an_error():
     ],
 )
 def test_a_gap_that_the_reader_must_know_of_is_shown(verdict, gap):
-    assert gap.why in format_report(report_saying("x", verdict, not_checked=(gap,)))
+    assert gap.why in rendered(report_saying("x", verdict, not_checked=(gap,)))
 
 
 def test_evidence_gives_way_before_the_report_outgrows_a_screen():
     report = report_saying("no cuDNN")
     evidence = tuple(f"fact {number} " + "word " * 60 for number in range(6))
     report = replace(report, findings=(replace(report.findings[0], evidence=evidence),))
-    shown = format_report(report)
+    shown = rendered(report)
     assert len(shown.splitlines()) <= 24
     assert ("fact 0" in shown, "fact 5" in shown) == (True, False)
     assert "fact 5" in verbose(report)

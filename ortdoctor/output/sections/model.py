@@ -30,10 +30,13 @@ def model_lines(report: Report, in_full: bool) -> list[str]:
         facts.append(f"{_size(sum(file.needed for file in model.external))} of external data")
     lines = [f"sha256 {model.sha256}"] if in_full else []
     lines += _inputs(report, model)
-    for run in model.runs:
-        lines += _outcome(model, run)
-    lines += timing_lines(snapshot)
     errors = {finding.subject for finding in report.findings if finding.severity == "error"}
+    for run in model.runs:
+        if has_failed(run) and "model" in errors and not in_full:  # the finding says how
+            lines.append(f"{providers.title(run.outcome.provider)}: fails")
+        else:
+            lines += _outcome(model, run)
+    lines += timing_lines(snapshot)
     required = [result.status for result in report.providers if result.required]
     fails = any(run.outcome.failed for run in model.runs) or not model.runs
     if fails and "model" in errors and "install" not in errors and set(required) == {"works"}:

@@ -45,7 +45,7 @@ LIBRARY_MISSING = Code(
 LIBRARY_OFF_PATH = Code(
     "library-off-path",
     Layer.LIBRARIES,
-    "the libraries are installed, but not where ORT looks for them",
+    "the libraries are installed, but not where they are looked for",
     """
     NVIDIA's wheels put their libraries under site-packages/nvidia, and ORT's provider does not
     point there. They are found only if something loads them first, as `onnxruntime.preload_dlls()`
@@ -112,6 +112,7 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
         f"LD_LIBRARY_PATH has {entry}, and a ~, variable or quote in it is not expanded"
         for entry in unexpanded
     )
+    seeker = "ORT" if closure.provider or snapshot.python else base_name(closure.root)
     is_preloaded = set(snapshot.request.preload) - {"ort"}
     from_wheels = all(copy.origin in ("pip", "torch") for copy in copies.values())
     if from_wheels and snapshot.python and not snapshot.request.preload:
@@ -119,7 +120,7 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
         evidence.append(f"if your application loads them before its session, check with {hint}")
     return LIBRARY_OFF_PATH.finding(
         f"{listed(subject, most=2)} {'is' if len(subject) == 1 else 'are'} installed, "
-        "but not where ORT looks",
+        f"but not where {seeker} looks",
         confidence=seen_to_fail(snapshot, closure),
         about=[
             *(copy.path for copy in copies.values()),
@@ -137,7 +138,7 @@ def _unlinked(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
     links = [link_step([c.name], f"{folder_of(c.path)}/{name}") for name, c in copies.items()]
     return LIBRARY_OFF_PATH.finding(
         f"{listed(copies, most=2)} {'is' if len(copies) == 1 else 'are'} installed, but not under "
-        "the name that ORT looks for",
+        "the name that is asked for",
         confidence=seen_to_fail(snapshot, closure),
         about=[*copies, *(copy.path for copy in copies.values())],
         provider=closure.provider,

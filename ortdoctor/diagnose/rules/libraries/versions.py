@@ -100,7 +100,7 @@ def _finding(snapshot: Snapshot, closure: Closure, path: str, links: Sequence[Li
         about=[*file_and_owner(snapshot, path), *file_and_variable(place)],
         provider=closure.provider,
         evidence=[
-            f"the copy in use is {old}, found through {_how(place)}"
+            f"the copy in use is {old}, found by {_how(place)}"
             + (f"; it has {listed(has)}" if has else ""),
             "no other copy on the library path would do",
         ],
