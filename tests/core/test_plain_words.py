@@ -116,7 +116,9 @@ def on_openvino(nodes):
     places = {"Add": CPU, "MatMul": OPENVINO, "Conv": OPENVINO}
     canaries = tuple(CanaryResult(name, True, nodes={at: 1}) for name, at in places.items())
     works = replace(run("works", provider=OPENVINO), canaries=canaries)
-    model = ModelFacts("/app/m.onnx", size=9, sha256="0", format="onnx", runs=(ModelRun(works, nodes=nodes),))
+    model = ModelFacts(
+        "/app/m.onnx", size=9, sha256="0", format="onnx", runs=(ModelRun(works, nodes=nodes),)
+    )
     snapshot = environment("onnxruntime-openvino==1.24.1", require=(OPENVINO,))
     return diagnose(replace(snapshot, runs=(works, run("works")), model=model))
 
