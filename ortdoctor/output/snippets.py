@@ -52,7 +52,7 @@ def _commands(snapshot: Snapshot, fix: Fix) -> list[Snippet]:
             Snippet("bat", [fix.cmd_command], "or in cmd:"),
         ]
     kinds = {step.kind for step in fix.steps}
-    is_swap = {"install", "uninstall"} <= kinds and " uninstall " in fix.command
+    is_swap = {"install", "uninstall"} <= kinds and " uninstall " in " ".join(lines)
     return [Snippet("sh", lines, _WHY_INSTALL_FIRST if is_swap else "")]
 
 
