@@ -21,14 +21,21 @@ _NAME = re.compile(
 _QUOTE = r"""(?:\\{0,7}["'`]|&quot;|&\#(?:34|39|x27);|%22)"""
 _GAP = r"(?:[^\S\n]|\x1b\[[\d;]{0,20}m){0,200}"  # spaces and colours
 _TYPE = r"[A-Za-z&][\w.\[\]<>?|&' ,]{0,60}?"
+# The end of a quoted name, a subscript, the size of a C array, or Markdown's bold.
+_AFTER_NAME = rf"(?:\[\d{{0,4}}\]|\*\*|{_QUOTE}?[\])]?)"
+_ASSIGNS = r"(?::=|=>|->|<-|==?|:(?!:)|\uff1a|%3[AaDd])"  # with the colon of Chinese text
 _LINK = re.compile(
     rf"""(?x)
       # The name is itself a value, as in a Kubernetes variable or a .NET setting.
       (?P<paired> {_QUOTE}? ,? (?:\s|\\n){{1,80}} {_QUOTE}? (?i:value) {_QUOTE}? \ ? [:=] )
+      # XML, where the value is in the named element or, as in a plist, in the one after it.
     | (?P<element> (?:{_QUOTE}|\ [\w:-]+=[^<>\n]{{0,200}})? > \s{{0,200}} )
-    | (?P<typed> \ ? : \ {_TYPE} \ = (?=\ ) )
-    | (?P<assigned> {_QUOTE}? [\])]? {_GAP} (?: := | => | -> | ==? | :(?!:) | %3[AaDd] ) )
-    | (?P<argument> {_QUOTE} , (?= {_GAP} \w{{0,2}} {_QUOTE} ) )
+    | (?P<sibling> </(?:key|name)> \s{{0,200}} <(?:string|value)> \s{{0,200}} )
+    | (?P<typed> \ ? : \ {_TYPE} \ = (?=\ ) | \ string \ = (?=\ ) )
+    | (?P<assigned> {_AFTER_NAME} {_GAP} {_ASSIGNS} )
+    | (?P<argument> {_QUOTE} , (?: \ ? (?:default|value)= )? (?= {_GAP} \w{{0,2}} {_QUOTE} ) )
+      # A setter or a constructor.
+    | (?P<call> [({{] (?= \w{{0,2}} {_QUOTE} ) )
     | (?P<cell> {_GAP} [|│] (?=\ ) )
     | (?P<spaced> [^\S\n]{{1,200}} (?P<verb> (?:is|was|to) :? \ )? )
     """
@@ -36,6 +43,8 @@ _LINK = re.compile(
 _BLOCK = re.compile(r"[^\S\n]*(?:[|>][-+]?)?\r?\n(?P<indent>[ \t]+)(?=\S)")
 _WRAPPER = r"(?:[\w.:]{0,30}[(\[]|[bBrRfFuUL@$]{1,2})"  # as in SecretStr("..."), ["..."] or b'...'
 _OPENING = re.compile(rf"""{_WRAPPER}{{0,3}}(?P<quote>\"\"\"|'''|{_QUOTE})""")
+_LIST = re.compile(rf"\[\s{{0,200}}(?={_QUOTE})")
+_NEXT_ITEM = re.compile(rf"{_QUOTE},\s{{0,200}}(?={_QUOTE})")
 _SKIPPED = re.compile(rf"{_GAP}(?:(?i:bearer|basic|token) (?=\S))?")
 _NO_VALUE = re.compile(r"(?i)(?:none|null|nil|true|false|undefined)(?![^\s,;)}\]])|[{\[]\s|\{[\"']")
 _RANDOM = re.compile(r"(?=[A-Za-z+/_-]{0,60}\d)[A-Za-z\d+/%_-]{16}")
@@ -50,31 +59,33 @@ def labelled_secrets(text: str) -> Iterator[Span]:
         position = name.end()
         if secrecy(name["name"]) == "no":
             continue
-        span = _value_of(name, text)
-        if span is None or span[0] == span[1]:
-            continue
-        if secrecy(name["name"]) == "secret" or _RANDOM.match(text, *span):
-            yield span
-            position = span[1]
+        for start, end in _values_of(name, text):
+            is_secret = secrecy(name["name"]) == "secret" or _RANDOM.match(text, start, end)
+            if is_secret and start < end:
+                yield start, end
+                position = end
 
 
-def _value_of(name: re.Match[str], text: str) -> Span | None:
+def _values_of(name: re.Match[str], text: str) -> list[Span]:
+    """There are several only in a list."""
     link = _LINK.match(text, name.end())
     if link is None or not _is_label(name, link, text):
-        return None
-    if link["element"]:
+        return []
+    if link["element"] or link["sibling"]:
         return _element(text, link.end())
     if block := _BLOCK.match(text, link.end()):
         return _indented_block(text, name.start("name"), block)
     skipped = _SKIPPED.match(text, link.end())
     start = skipped.end() if skipped else link.end()
+    if _LIST.match(text, start):
+        return _items(text, start)
     if _NO_VALUE.match(text, start):
-        return None
+        return []
     if opening := _OPENING.match(text, start):
-        return _quoted(text, opening)
+        return [_quoted(text, opening)]
     if link["spaced"] and not _takes_bare_word(name, link, text, start):
-        return None
-    return start, _end_of(text, start, _bare_ending(name, link, text))
+        return []
+    return [(start, _end_of(text, start, _bare_ending(name, link, text)))]
 
 
 def _character_before(name: re.Match[str]) -> str:
@@ -137,16 +148,25 @@ def _quoted(text: str, opening: re.Match[str]) -> Span:
     return start, _end_of(text, start, closing)
 
 
-def _element(text: str, start: int) -> Span | None:
+def _items(text: str, start: int) -> list[Span]:
+    items = []
+    before = _LIST.match(text, start)
+    while before and (opening := _OPENING.match(text, before.end())):
+        items.append(_quoted(text, opening))
+        before = _NEXT_ITEM.match(text, items[-1][1])
+    return items
+
+
+def _element(text: str, start: int) -> list[Span]:
     content = re.compile(r"<!\[CDATA\[(.{0,8000}?)\]\]>|([^<]{0,8000}?)\s{0,200}</", re.DOTALL)
     found = content.match(text, start)
-    return found.span(found.lastindex or 0) if found else None
+    return [found.span(found.lastindex or 0)] if found else []
 
 
-def _indented_block(text: str, name_start: int, block: re.Match[str]) -> Span | None:
+def _indented_block(text: str, name_start: int, block: re.Match[str]) -> list[Span]:
     """YAML's value on the lines below its name."""
     column = name_start - (text.rfind("\n", 0, name_start) + 1)
     if len(block["indent"]) <= column:
-        return None
+        return []
     lines = re.compile(rf"[^\r\n]*(?:\r?\n{block['indent']}[^\r\n]*)*").match(text, block.end())
-    return lines.span() if lines else None
+    return [lines.span()] if lines else []

@@ -136,7 +136,8 @@ class Redactor:
             return private
         key = private if kind == "secret" else private.lower()
         if key not in self._placeholders:
-            names = (f"redacted-{kind}" + f"-{n}" * (n > 1) for n in self._numbers[kind])
+            first = f"redacted-{kind}"
+            names = (first if n == 1 else f"{first}-{n}" for n in self._numbers[kind])
             self._placeholders[key] = next(name for name in names if name not in self._taken)
         return self._placeholders[key]
 

@@ -36,6 +36,8 @@ _SHAPES: tuple[tuple[Kind, str], ...] = (
     ("secret", r"(?:[Bb]earer|(?i:authorization)[\"']?[:=] *[\"']?\w+) +([\w.~+/=-]{8,})"),
     ("secret", r"(?i)\bcookie: ?([\w.-]+=[^\n\"']{1,4000})"),
     ("secret", r"\bcurl [^\n]{0,500}?(?:-u|--user) [\"']?([^\s:]+:[^\s\"']+)"),
+    ("secret", r"""\b(?:login|sshpass) (?:[^\n]{0,500}? )??-p ?["']?([^\s"']+)"""),
+    ("secret", r"""\bmysql\w* (?:[^\n]{0,500}? )??-p["']?([^\s"']+)"""),
     ("secret", r"""(?i)[?&](?:sig|key|code|auth)=([^\s"'&]+)"""),
     ("id", r"(?:GPU|MIG)-([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{1,12}){0,4})"),
     ("id", r"(?i)serial(?:[ _]number)?\s{0,60}[:=] ?(\w*\d{4}\w*)"),
