@@ -51,6 +51,8 @@ def advise(target: str | None, beside: tuple[str, ...], output: str | None, **va
     if target and (kind := recognise(target)) in ("image", "core", "minidump", "bundle", "report"):
         raise misplaced(target, kind)
     file = target if is_requirements_file(target) else None
+    if file and (kind := recognise(file)):
+        raise misplaced(file, kind)
     settings = settings_from(None if file else target, values)
     snapshot = read_machine(settings, ask_gpu=driver is None or gpu is None)
     here = machine_of(snapshot)

@@ -7,6 +7,7 @@ import re
 from typing import Literal
 
 from ortdoctor.support.errors import InputError
+from ortdoctor.support.saved_text import decoded
 from ortdoctor.system.files import Files
 
 Kind = Literal[
@@ -121,15 +122,15 @@ def _packed_kind(path: str) -> Kind | None:
 
 
 def _json_kind(start: bytes) -> Kind | None:
-    text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    if not text.startswith(b"{"):
+    text = decoded(start).lstrip()
+    if not text.startswith("{"):
         return None
-    if re.match(rb'\{\s*"schema_version":\s*\d+,\s*"verdict"', text):
+    if re.match(r'\{\s*"schema_version":\s*\d+,\s*"verdict"', text):
         return "report"
-    if re.match(rb'\{\s*"target":', text) and b'"doctor_version"' in text:
+    if re.match(r'\{\s*"target":', text) and '"doctor_version"' in text:
         return "report"
-    if re.search(rb'"cells"\s*:\s*\[', text) and re.search(rb'"(cell_type|nbformat)"', text):
+    if re.search(r'"cells"\s*:\s*\[', text) and re.search(r'"(cell_type|nbformat)"', text):
         return "notebook"
-    if re.search(rb'"argv"\s*:\s*\[', text) and re.search(rb'connection_file|"display_name"', text):
+    if re.search(r'"argv"\s*:\s*\[', text) and re.search(r'connection_file|"display_name"', text):
         return "kernel"
     return None

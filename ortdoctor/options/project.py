@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import sys
 from collections.abc import Container, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 from ortdoctor.facts.settings import Settings
 from ortdoctor.options.settings import make_settings
 from ortdoctor.support.errors import InputError
+from ortdoctor.support.saved_text import decoded, read_saved
 
 LARGEST_FILE = 1 << 20
 
@@ -75,30 +75,15 @@ def _refuse_a_strangers(path: str, start: str) -> None:
 
 
 def _read(path: str) -> Project | None:
-    try:
-        with open(path, "rb") as stream:
-            data = stream.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    if len(data) > LARGEST_FILE:
-        raise InputError(f"{path} is over {LARGEST_FILE >> 20} MB, too large for settings")
-    if b"ortdoctor" not in data.replace(b"\0", b""):
+    data = read_saved(path, LARGEST_FILE)
+    if "ortdoctor" not in decoded(data):
         return None
     from ortdoctor.options.project_table import read_table
 
-    values = read_table(_decoded(data, path), path)
-    return None if values is None else Project(path, values)
-
-
-def _decoded(data: bytes, path: str) -> str:
-    """TOML is UTF-8 by its rules, but Windows PowerShell and Notepad write more than that."""
-    encoding = "utf-8-sig"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
     try:
-        return data.decode(encoding)
+        text = decoded(data, errors="strict")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8. Save it as that") from None
+    values = read_table(text, path)
+    return None if values is None else Project(path, values)

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from ortdoctor.options.flags import FLAGS, Kind, as_pairs, as_paths
 from ortdoctor.output.formats import FILE_FORMATS, FORMATS
 from ortdoctor.support.errors import InputError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from ortdoctor.support.toml import parse_toml, table_at
 
 
 def _switch(value: object) -> bool:
@@ -101,11 +96,7 @@ _OF_THE_MODEL = ("model", "inputs", "dim", "rtol", "atol", "time")
 
 def read_table(text: str, path: str) -> dict[str, Any] | None:
     """Its values by argument name, with paths made absolute. None if there is no such table."""
-    try:
-        tools = tomllib.loads(re.sub(r"\r+\n?", "\n", text)).get("tool")
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
-    table = tools.get("ortdoctor") if isinstance(tools, dict) else None
+    table = table_at(parse_toml(text, path), "tool").get("ortdoctor")
     if table is None:
         return None
     if not isinstance(table, dict):

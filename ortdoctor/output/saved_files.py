@@ -18,6 +18,7 @@ from ortdoctor.output.bundle.read import DAMAGE, Entry, open_zip, read_bundle, z
 from ortdoctor.output.saved_reports import NoReport, parse_snapshot
 from ortdoctor.support.errors import InputError
 from ortdoctor.system.binaries import open_regular
+from ortdoctor.system.compression import compression_of
 
 MOST_FILES = 100_000
 _ZIP_START = b"PK"
@@ -66,6 +67,8 @@ def _of_stream(stream: IO[bytes], name: str, depth: int) -> Iterator[Saved]:
         data += stream.read(LARGEST_SNAPSHOT)
         if len(data) > LARGEST_SNAPSHOT:
             raise InputError(f"{name} is over {LARGEST_SNAPSHOT >> 20} MB, which no report is")
+        if compression_of(data) or data[257:262] == b"ustar":
+            raise InputError(f"{name} is packed, but not as a zip file; unpack it first")
         yield Saved(name, parse_snapshot(data, name))
         return
     # Seeking back in a member of a zip unpacks it again from its start.

@@ -98,12 +98,29 @@ def test_a_requirements_file_is_judged(tmp_path, encoding, lines, code, words):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"), [("[[package]\n[project]", "not valid TOML"), ("a\nb c d", "line 2")]
+    ("text", "words"),
+    [
+        ("[[package]\n[project]", "not valid TOML"),
+        ("a\nb c d", "line 2"),
+        ("", "lists no requirements"),
+        ("[tool.poetry.dependencies]\nonnxruntime-gpu = '1.30.0'", "a poetry.lock"),
+        ("[project]\ndynamic = ['dependencies']", "lists no requirements"),
+        ("[[packages]]\nname = 'onnxruntime-gpu'", "lists no requirements"),
+        ("\x7fELF", "is a binary"),
+    ],
 )
 def test_a_file_that_is_neither_is_refused(tmp_path, text, words):
     (tmp_path / "file").write_text(text)
     with pytest.raises(InputError, match=words):
         advise(tmp_path / "file", *V100)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_curly_quotes_in_a_pyproject_are_only_text(tmp_path, encoding):
+    text = '[project]\ndescription = "\u201cfast\u201d"\ndependencies = ["onnxruntime-gpu==1.22.0"]'
+    (tmp_path / "pyproject.toml").write_text(text, encoding, newline="\r\n")
+    exit_code, answer = advise(tmp_path / "pyproject.toml", *V100)
+    assert (exit_code, answer["requirements"][0].rpartition("==")[2]) == (0, "1.22.0")
 
 
 @pytest.mark.wheels

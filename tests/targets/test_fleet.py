@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import tarfile
 import zipfile
 from dataclasses import replace
 
@@ -128,6 +129,14 @@ def test_a_bundle_opens_in_every_form(tmp_path):
     (tmp_path / "unpacked/ort/snapshot.json").write_text("{}")
     with pytest.raises(InputError, match="was altered"):
         read_snapshot(str(tmp_path / "unpacked"))
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_a_tar_of_bundles_must_be_unpacked_first(tmp_path, mode):
+    with tarfile.open(tmp_path / "bundles", mode) as archive:
+        archive.add(FORMAT_1, "bundle.zip")
+    with pytest.raises(InputError, match="unpack it first"):
+        read_snapshot(str(tmp_path / "bundles"))
 
 
 def test_a_bundle_on_standard_input():

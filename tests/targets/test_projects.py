@@ -1,5 +1,7 @@
 """A project folder, a notebook's kernel, and a file that is for another command."""
 
+import base64
+import hashlib
 import json
 import os
 
@@ -83,6 +85,26 @@ def test_the_environment_that_poetry_makes_is_found(tmp_path):
 
     made = run(*clean, "env", "info", "--path", cwd=project).strip()
     assert project_environment(Files(), str(project), variables) == made
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        '[virtualenvs]\npath = "store/virtualenvs"',
+        "virtualenvs.path='store/virtualenvs'  # typed by hand",
+        "cache-dir = 'store'",
+    ],
+)
+def test_poetrys_settings_are_read_however_they_are_spelt(tmp_path, settings):
+    digest = hashlib.sha256(os.fsencode(os.path.normcase(tmp_path.resolve()))).digest()
+    name = f"app-{base64.urlsafe_b64encode(digest).decode()[:8]}"
+    store = tmp_path / "store/virtualenvs"
+    for minor in ("3.10", "3.11"):
+        (store / f"{name}-py{minor}/bin").mkdir(parents=True)
+        (store / f"{name}-py{minor}/bin/python").touch()
+    (store / "envs.toml").write_text(f"[{name}]\npatch = '3.11.7'\nminor = '3.11'")
+    (tmp_path / "poetry.toml").write_text(settings)
+    assert project_environment(Files(), str(tmp_path), {}) == str(store / f"{name}-py3.11")
 
 
 @pytest.mark.parametrize("on_path", [False, True])

@@ -16,6 +16,7 @@ _FOLDER = re.compile(r"(?P<name>[^-]+)-(?P<version>[^-]+?)(-py[\d.]+)?\.(dist|eg
 _BEARS_ON_ORT = re.compile(
     r"(onnx|ort-|nvidia-|tensorrt|openvino|cuda-|cupy|pyqt|pyside|tensorflow|msvc).*|numpy|torch|pip"
 )
+_LONGEST_HEADERS = 1 << 17
 _MOST_FAULTS = 50
 
 
@@ -63,9 +64,15 @@ def releases_in(files: Files, search_path: Iterable[str]) -> Iterator[Release]:
         hidden.update(release.name for release in here)
 
 
+def metadata_headers(files: Files, dist_info: str) -> str:
+    """The fields of a package's METADATA, without the description that follows them."""
+    text = files.read_text(os.path.join(dist_info, "METADATA"), _LONGEST_HEADERS)
+    return text.replace("\r", "").partition("\n\n")[0]
+
+
 def _metadata_in(files: Files, location: str) -> Iterator[tuple[Release, str]]:
     for entry in files.listdir(location):
-        if match := _FOLDER.fullmatch(entry) if entry.endswith("-info") else None:
+        if entry.endswith("-info") and (match := _FOLDER.fullmatch(entry)):
             yield Release(normalised(match["name"]), match["version"]), entry
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from ortdoctor.collect.host import working_folder
-from ortdoctor.collect.python.distributions import normalised
+from ortdoctor.collect.python.distributions import metadata_headers, normalised
 from ortdoctor.collect.python.layout import Layout
 from ortdoctor.facts.snapshot.python import Embedder
 from ortdoctor.system.files import Files
@@ -17,7 +17,7 @@ _LARGEST_RECORD = 4 << 20
 _MOST_MODULES = 8  # of one package
 _ORT_LIBRARY = re.compile(r"libonnxruntime(-\w+)?\.so[.\d]*")
 _EXTENSION = re.compile(r"^([^,\n]+\.(?:cpython-[^,/\n]+|abi3)\.so),", re.MULTILINE)
-_PLAIN_REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+) *([=<>!~\w.,* ]*?)\r?$", re.MULTILINE)
+_PLAIN_REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+) *([=<>!~\w.,* ]*?)$", re.MULTILINE)
 
 
 def embedders(files: Files, layout: Layout, environment: Mapping[str, str]) -> Iterator[Embedder]:
@@ -30,7 +30,9 @@ def embedders(files: Files, layout: Layout, environment: Mapping[str, str]) -> I
     ]
     for metadata in folders:
         record = files.read_text(os.path.join(metadata, "RECORD"), _LARGEST_RECORD)
-        for module in _EXTENSION.findall(record)[:_MOST_MODULES] if "onnx" in record else ():
+        if "onnx" not in record:
+            continue
+        for module in _EXTENSION.findall(record)[:_MOST_MODULES]:
             path = os.path.join(os.path.dirname(metadata), module)
             if library := next(filter(_ORT_LIBRARY.fullmatch, files.binary(path).needed), None):
                 process = start_process(
@@ -46,8 +48,7 @@ def embedders(files: Files, layout: Layout, environment: Mapping[str, str]) -> I
 
 def _unmet(files: Files, metadata: str, installed: Iterable[str]) -> Iterator[str]:
     names = set(installed)
-    headers = files.read_text(os.path.join(metadata, "METADATA")).partition("\n\n")[0]
-    for name, versions in _PLAIN_REQUIREMENT.findall(headers):
+    for name, versions in _PLAIN_REQUIREMENT.findall(metadata_headers(files, metadata)):
         if normalised(name) not in names:
             yield name + versions.replace(" ", "")
 

@@ -6,11 +6,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from ortdoctor.collect.python.distributions import normalised
+from ortdoctor.collect.python.distributions import metadata_headers, normalised
 from ortdoctor.facts.snapshot.python import Distribution
 from ortdoctor.system.files import Files
 
-_LONGEST_HEADERS = 1 << 17
 _LARGEST_LOCK = 16 << 20
 _REQUIREMENT = re.compile(r"^Requires-Dist: *(onnxruntime[\w.-]*)([^\n]*)", re.MULTILINE | re.I)
 _CONDITIONAL = re.compile(r";.*(extra|platform|os_name)")
@@ -23,9 +22,8 @@ def dependants(files: Files, wanted: Distribution) -> tuple[str, ...]:
     found = []
     for entry in files.listdir(wanted.location):
         if entry.endswith(".dist-info"):
-            path = os.path.join(wanted.location, entry, "METADATA")
-            headers = files.read_text(path, _LONGEST_HEADERS).replace("\r", "").partition("\n\n")
-            if wanted.name in _required(headers[0]):
+            headers = metadata_headers(files, os.path.join(wanted.location, entry))
+            if wanted.name in _required(headers):
                 found.append(normalised(entry.partition("-")[0]))
     return tuple(dict.fromkeys(found))
 

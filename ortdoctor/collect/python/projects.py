@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from ortdoctor.collect.python.environments import has_ort
 from ortdoctor.collect.python.interpreters import find_interpreter
+from ortdoctor.support.errors import InputError
+from ortdoctor.support.toml import parse_toml, table_at
 from ortdoctor.system.files import Files
 
 # ComfyUI spells its folder with one d, and keeps it beside the project.
@@ -31,7 +33,7 @@ def project_environment(files: Files, folder: str, variables: Mapping[str, str])
     """Of several, the first that has ORT. One that is broken is an error."""
     found = []
     for prefix in _places(files, folder, variables):
-        if python := find_interpreter(files, prefix) if files.is_dir(prefix) else None:
+        if files.is_dir(prefix) and (python := find_interpreter(files, prefix)):
             if has_ort(files, python, variables):
                 return prefix
             found.append(prefix)
@@ -55,6 +57,14 @@ def enclosing_environment(files: Files, start: str, variables: Mapping[str, str]
 
 def is_python_project(files: Files, folder: str) -> bool:
     return files.is_file(os.path.join(folder, "pyproject.toml"))
+
+
+def read_toml(files: Files, path: str) -> dict[str, Any]:
+    """Another tool's file, which counts as empty if it is absent or broken."""
+    try:
+        return parse_toml(files.read_text(path), path)
+    except InputError:
+        return {}
 
 
 def how_to_create(files: Files, folder: str) -> str | None:
@@ -103,10 +113,10 @@ def _of_poetry(files: Files, folder: str, variables: Mapping[str, str]) -> Itera
     for store in _poetry_stores(files, folder, variables):
         names = [name for name in files.listdir(store) if f"{mark}-py" in name]
         # After `poetry env use`, this file says which of several is in use.
-        choices = files.read_text(os.path.join(store, "envs.toml"))
-        chosen = re.search(rf'{re.escape(mark)}"?\]\s+minor = "([\d.]+)"', choices)
-        if chosen:
-            names = [name for name in names if name.endswith(f"-py{chosen[1]}")]
+        choices = read_toml(files, os.path.join(store, "envs.toml"))
+        for project in choices:
+            if project.endswith(mark) and (minor := table_at(choices, project).get("minor")):
+                names = [name for name in names if name.endswith(f"-py{minor}")]
         yield from (os.path.join(store, name) for name in names)
 
 
@@ -117,9 +127,11 @@ def _poetry_stores(files: Files, folder: str, variables: Mapping[str, str]) -> I
     if variables.get("POETRY_VIRTUALENVS_PATH"):
         yield variables["POETRY_VIRTUALENVS_PATH"]
     for path in (os.path.join(folder, "poetry.toml"), os.path.join(config, "config.toml")):
-        settings = re.findall(r'(?m)^(path|cache-dir) = "(.*)"', files.read_text(path))
-        for key, value in settings:
-            yield os.path.join(folder, value, *(["virtualenvs"] if key == "cache-dir" else []))
+        settings = read_toml(files, path)
+        if store := table_at(settings, "virtualenvs").get("path"):
+            yield os.path.join(folder, str(store))
+        if cache := settings.get("cache-dir"):
+            yield os.path.join(folder, str(cache), "virtualenvs")
     caches = (
         variables.get("POETRY_CACHE_DIR"),
         os.path.join(variables.get("XDG_CACHE_HOME") or os.path.join(home, ".cache"), "pypoetry"),

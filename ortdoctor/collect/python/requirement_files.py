@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ortdoctor.collect.log_text import whole_text
+from ortdoctor.collect.log_text import clean
 from ortdoctor.support.errors import InputError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from ortdoctor.support.saved_text import decoded, read_saved
+from ortdoctor.support.toml import parse_toml, table_at
 
 _LARGEST = 16 << 20
+_TOML_TABLE = re.compile(r"(?:^|[\r\n])[ \t]*\[+ *[\w.-]+ *\]")
 _INCLUDE = re.compile(r"(?:-([rc])\s*|--([rc])(?:equirement|onstraint)[=\s]+)(.+)")
 
 Applies = Callable[[str], bool]  # whether a marker holds on the machine in question
@@ -29,25 +26,36 @@ class Line(NamedTuple):
 
 
 def read_requirements(path: str, applies: Applies) -> list[Line]:
-    text = whole_text(path, _LARGEST)
-    if not re.search(r"^\s*\[(\[package\]|project|tool\.)", text, re.MULTILINE):
-        return list(_of_requirements(path, text, True, {os.path.realpath(path)}))
+    """A file that lists nothing is refused, since advice on it would ignore the real pins."""
+    text = _text_of(path)
+    if _TOML_TABLE.search(text):
+        lines = [Line(each, path) for each in _of_toml(parse_toml(text, path), path, applies)]
+    else:
+        lines = list(_of_requirements(path, text, True, {os.path.realpath(path)}))
+    if not lines:
+        raise InputError(
+            f"{path} lists no requirements that can be read. Give a requirements file, a "
+            "pyproject.toml with dependencies in [project], a uv.lock or a poetry.lock"
+        )
+    return lines
+
+
+def _text_of(path: str) -> str:
+    return decoded(read_saved(path, _LARGEST))
+
+
+def _of_toml(document: dict[str, Any], path: str, applies: Applies) -> list[str]:
     try:
-        document = tomllib.loads(text)
         if "package" in document:
-            texts = list(_of_lock(document["package"], applies))
-        else:
-            texts = [str(each) for each in document.get("project", {}).get("dependencies", ())]
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+            return list(_of_lock(document["package"], applies))
+        return [str(each) for each in table_at(document, "project").get("dependencies", ())]
     except (KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is neither a lock file nor a pyproject.toml") from None
-    return [Line(each, path) for each in texts]
 
 
 def _of_requirements(path: str, text: str, installs: bool, seen: set[str]) -> Iterator[Line]:
     pending = ""
-    for number, physical in enumerate([*text.split("\n"), ""], 1):
+    for number, physical in enumerate([*clean(text).split("\n"), ""], 1):
         line = pending + re.sub(r"(^|\s)#.*", "", physical).strip()
         pending = line[:-1] if line.endswith("\\") else ""
         if pending or not line:
@@ -57,7 +65,7 @@ def _of_requirements(path: str, text: str, installs: bool, seen: set[str]) -> It
             if os.path.realpath(other) not in seen:
                 seen.add(os.path.realpath(other))
                 is_wanted = installs and "r" in include.groups()[:2]
-                yield from _of_requirements(other, whole_text(other, _LARGEST), is_wanted, seen)
+                yield from _of_requirements(other, _text_of(other), is_wanted, seen)
         elif not re.match(r"[-./\\]|[\w+]+:[/\\]|\S+\.whl$", line):  # an option, a path or a URL
             yield Line(line.partition(" --")[0].strip(), f"{path}, line {number}", installs)
 

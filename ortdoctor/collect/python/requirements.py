@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
-from ortdoctor.collect.python.distributions import normalised
+from ortdoctor.collect.python.distributions import metadata_headers, normalised
 from ortdoctor.collect.python.lock_files import lock_files_of
+from ortdoctor.collect.python.projects import read_toml
 from ortdoctor.facts.snapshot.python import Pin, Project, PythonFacts
+from ortdoctor.support.toml import table_at
 from ortdoctor.system.files import Files
 
-_LONGEST_HEADERS = 1 << 17
 _CHOSEN = r"(?:onnxruntime[\w-]*|numpy|nvidia[-_][\w-]+)(?![\w.-])"
 # A requirement by URL is left out: it has no version, and may hold a password.
 _REQUIREMENT = re.compile(rf"^Requires-Dist: *({_CHOSEN}[^\n@]*)$", re.MULTILINE | re.IGNORECASE)
@@ -39,8 +38,8 @@ def _pins_in(files: Files, folder: str) -> Iterator[Pin]:
         # What ORT and NVIDIA's wheels ask of others changes with them.
         if not entry.endswith(".dist-info") or re.match(r"onnxruntime(-gpu)?$|nvidia-", name):
             continue
-        text = files.read_text(os.path.join(folder, entry, "METADATA"), _LONGEST_HEADERS)
-        for requirement in _REQUIREMENT.findall(text.replace("\r", "").partition("\n\n")[0]):
+        headers = metadata_headers(files, os.path.join(folder, entry))
+        for requirement in _REQUIREMENT.findall(headers):
             if not re.search(r"\bextra *==", requirement):
                 yield Pin(requirement, f"{name} {version}")
 
@@ -49,21 +48,12 @@ def _project(files: Files, python: PythonFacts) -> Project | None:
     lock = next(filter(files.is_file, lock_files_of(python.prefix or "")), None)
     if lock is None:
         return None
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-
-    try:
-        text = files.read_text(os.path.join(os.path.dirname(lock), "pyproject.toml"))
-        document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return Project(lock)
-    project, poetry = _table(document, "project"), _table(document, "tool", "poetry")
+    document = read_toml(files, os.path.join(os.path.dirname(lock), "pyproject.toml"))
+    project, poetry = table_at(document, "project"), table_at(document, "tool", "poetry")
     texts = project.get("dependencies")
-    listed = [*(texts if isinstance(texts, list) else ()), *_table(poetry, "dependencies")]
+    listed = [*(texts if isinstance(texts, list) else ()), *table_at(poetry, "dependencies")]
     direct = (re.sub(r"^[\w.-]+", _normal_name, str(text).strip()) for text in listed)
-    python_range = project.get("requires-python") or _table(poetry, "dependencies").get("python")
+    python_range = project.get("requires-python") or table_at(poetry, "dependencies").get("python")
     return Project(
         lock,
         name=normalised(str(project.get("name") or poetry.get("name") or "")) or None,
@@ -74,10 +64,3 @@ def _project(files: Files, python: PythonFacts) -> Project | None:
 
 def _normal_name(match: re.Match[str]) -> str:
     return normalised(match[0])
-
-
-def _table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
-    for key in keys:
-        value = document.get(key)
-        document = value if isinstance(value, dict) else {}
-    return document
