@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ortdoctor.diagnose.logs import facts as log_facts
@@ -13,12 +15,13 @@ from ortdoctor.diagnose.logs.fixes import answer_for
 from ortdoctor.diagnose.logs.known_bugs import known_bugs
 from ortdoctor.diagnose.logs.ranking import rank
 from ortdoctor.diagnose.registry import all_codes
-from ortdoctor.diagnose.signatures.blame import KNOWN_TO_BE_ORT
+from ortdoctor.diagnose.signatures.blame import KNOWN_TO_BE_ORT, ORT, last_marked
 from ortdoctor.diagnose.signatures.scan import Hits, scan
 from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_PROGRAM, RUN, Symptom
 from ortdoctor.facts.report import Finding, Fix, Severity
 
 _NOT_NAMED = "the log does not mention ORT, so the fault may lie elsewhere"
+_LONGEST_EXCERPT = 1000  # characters, less the white space
 _BACKGROUND = {**log_facts.CLUES, **ort_error.DETAILS, **symptoms.BACKGROUND}
 
 
@@ -29,18 +32,28 @@ class LogReport(NamedTuple):
 
 def diagnose_log(pieces: Iterable[str], *, is_quotation: bool = False) -> LogReport:
     """A quotation is an error that someone has picked out, so it need not mention ORT."""
-    hits = scan(pieces, symptoms.CLUES, _BACKGROUND)
+    rest = iter(pieces)
+    start = list(islice(rest, 2))
+    hits = scan(chain(start, rest), symptoms.CLUES, _BACKGROUND)
     report = _report(hits)
-    if is_quotation and not report.groups:
-        return _report({**hits, "ORT": [KNOWN_TO_BE_ORT]})
-    return report
+    if report.groups or not (is_quotation or _is_excerpt("".join(start))):
+        return report
+    return _report({**hits, "ORT": [KNOWN_TO_BE_ORT]}, is_assumed=not hits["ORT"])
 
 
-def _report(hits: Hits) -> LogReport:
+def _is_excerpt(text: str) -> bool:
+    """A few lines have been picked out too, unless they show that another library failed."""
+    squeezed = "".join(text[: 4 * _LONGEST_EXCERPT].split())
+    is_short = len(text) < 4 * _LONGEST_EXCERPT and len(squeezed) < _LONGEST_EXCERPT
+    return is_short and last_marked(squeezed) in (ORT, None)
+
+
+def _report(hits: Hits, *, is_assumed: bool = False) -> LogReport:
     facts, error = log_facts.read_facts(hits), ort_error.ort_error(hits)
-    questions = [
-        Question(symptom, facts, error) for symptom in symptoms.symptoms_of_log(hits, error)
-    ]
+    found = symptoms.symptoms_of_log(hits, error)
+    if is_assumed:
+        found = [replace(each, certain=False, anyones=True) for each in found]
+    questions = [Question(symptom, facts, error) for symptom in found]
     return LogReport(facts, [list(_findings(each, n)) for n, each in enumerate(questions)])
 
 

@@ -18,39 +18,18 @@ from ortdoctor.output.log import render_log, render_log_json
 from ortdoctor.output.style import Style
 from tests.logs.test_facts import LINES_OF_1_16, NVIDIA_SMI
 
-LABELS = [label for path in sorted(LABELLED.iterdir()) for label in labels_in(path)]
+LABELS = [label for path in sorted(LABELLED.glob("*.json")) for label in labels_in(path)]
 STILL_WRONG = {
-    "https://github.com/Fannovel16/comfyui_controlnet_aux/issues/61",
     "https://github.com/ultralytics/ultralytics/issues/342",
     "https://github.com/hacksider/Deep-Live-Cam/issues/1336",
     "https://github.com/pykeio/ort/issues/468",
     "https://github.com/microsoft/onnxruntime-genai/issues/336",
     "https://github.com/microsoft/onnxruntime-genai/issues/1185",
-    "https://github.com/vladmandic/sdnext/issues/4949",
-    "https://github.com/google/unisim/issues/24",
-    "https://github.com/microsoft/onnxruntime/issues/9594",
-    "https://github.com/microsoft/onnxruntime/issues/3041",
-    "https://github.com/huggingface/notebooks/issues/306",
-    "https://github.com/microsoft/onnxruntime/issues/23869",
-    "https://github.com/open-webui/open-webui/issues/11481",
-    "https://github.com/cubiq/ComfyUI_InstantID/issues/265",
     "https://github.com/dotnet/machinelearning/issues/1508",
-    "https://github.com/microsoft/onnxruntime/issues/22835",
-    "https://github.com/OFA-Sys/Chinese-CLIP/issues/52",
     "https://github.com/microsoft/onnxruntime/issues/32495",
-    "https://github.com/microsoft/onnxruntime/issues/9453",
-    "https://github.com/microsoft/onnxruntime/issues/5058",
-    "https://github.com/microsoft/onnxruntime-inference-examples/issues/21",
     "https://github.com/microsoft/onnxruntime/issues/26615",
-    "https://github.com/microsoft/onnxruntime/issues/22931",
-    "https://github.com/microsoft/onnxruntime/issues/1256",
-    "https://github.com/pipeless-ai/pipeless/issues/151",
-    "https://github.com/microsoft/onnxruntime-genai/issues/2009",
-    "https://github.com/c3sr/go-onnxruntime/issues/5",
-    "https://github.com/yalue/onnxruntime_go/issues/21",
-    "https://github.com/microsoft/onnxruntime/issues/3994",
     "https://github.com/microsoft/onnxruntime/issues/12269",
-    "https://github.com/microsoft/onnxruntime/issues/2068",
+    "https://github.com/Fannovel16/comfyui_controlnet_aux/issues/61",
 }
 STATUS = "[ONNXRuntimeError] : 1 : FAIL : "
 NOT_LOADED = (

@@ -41,7 +41,8 @@ class LogFacts:
 # For each fact, its values and their signs. The first value that has a sign wins.
 _SIGNS = {
     "system": {
-        "android": r"/data/app/|AndroidRuntime|\.apk!|com\.termux|cannot locate symbol \"",
+        "android": r"/data/app/|AndroidRuntime|\.apk!|com\.termux|FATAL EXCEPTION: "
+        r"|cannot locate symbol \"",
         "windows": r":\\Users\\|:\\Program Files|:\\a\\_work|\\site-packages|\\onnxruntime|\.pyd"
         r"|\\win32\\"
         r"|onnxruntime\.dll(?<!library 'onnxruntime\.dll)(?!\.)"

@@ -181,6 +181,10 @@ def _inputs(question: Question) -> Answer:
 
 
 def _invalid_model(question: Question) -> Answer:
+    if re.search(r"has(?:in|out)putsize\d+notinrange|Unrecognizedattribute", question.words):
+        fact = "the node is written for another opset than the model declares, or than ORT knows"
+        fix = "upgrade ORT, or export the model again; do not change its opset's number by hand"
+        return Answer([fact], [Fix(fix)])
     if not re.search(r"TypeError:.*tensor\(float16\)", question.words):
         return Answer()
     fix = "convert it again with that operator in op_block_list, or export it in float16 directly"
@@ -206,6 +210,9 @@ def _memory(question: Question) -> Answer:
 
 
 def _node_fails(question: Question) -> Answer:
+    if question.error and "InsertedPrecisionFreeCast" in (question.error.node or ""):
+        fact = "ORT added this Cast, since the provider has no float16 kernel for the next node"
+        return Answer([fact], [Fix("use the float32 model on the CPU, or run this one on a GPU")])
     if "no kernel for" in question.symptom.summary:
         for sign, fix in _KERNELS_ELSEWHERE.items():
             if re.search(sign, question.words):

@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, RUN
+from ortdoctor.diagnose.signatures.scan import Hit
+from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, RUN, Symptom
 
 
 class Meaning(NamedTuple):
@@ -18,6 +19,13 @@ class Meaning(NamedTuple):
     causes: str
     command: str = RUN
     advice: str = ""
+
+    def fits(self, text: str) -> bool:
+        return bool(re.search(self.words.replace(" ", ""), text.replace(" ", ""), re.IGNORECASE))
+
+    def symptom(self, hit: Hit, provider: str | None = None) -> Symptom:
+        causes = tuple(self.causes.split())
+        return Symptom(self.summary, causes, (hit,), provider, self.command, self.advice)
 
 
 _ABSENT = r"(?:not found|not exist|n't exist|no such|not find|unable to find|not available)"
@@ -94,7 +102,7 @@ _ELSEWHERE = (
     ),
     Meaning(
         rf"{_REFUSED}.{{0,40}}(?:option|config)|(?:option|config).{{0,60}}(?:{_REFUSED}|must|"
-        r"should|cannot)|value for the key|exists already",
+        r"should|cannot)|value for the key|exists already|can be used with only",
         "ORT refuses an option",
         "option-causes-failure",
         RUN,
@@ -117,12 +125,48 @@ _ELSEWHERE = (
         RUN,
         "Try a smaller batch. With CUDA_LAUNCH_BLOCKING=1, CUDA's error names its node.",
     ),
+    Meaning(
+        r"failed to (?:save|write|flush|create director)|failed writing|for writing|exist already",
+        "ORT cannot write a file that an option asks for",
+        "option-causes-failure file-unreadable",
+        RUN,
+        "Point the optimised model, the cache or the profile at a folder that this user may "
+        "write, and remove the file of an earlier run.",
+    ),
+    Meaning(
+        r"could not (?:be )?parse|ORT format model|missing model IR version|unexpected end",
+        "the file is not a whole model",
+        "model-unreadable model-too-new",
+        CHECK_MODEL,
+    ),
+    Meaning(
+        r"opset.{0,60}(?:not|un)(?:being)?support|(?:not|un)support.{0,60}opset",
+        "this ORT does not support the model's opset",
+        "model-too-new model-invalid",
+        CHECK_MODEL,
+    ),
+    Meaning(
+        r"invalid model|model is invalid|duplicate|cycle|acyclic|topological|single static assign"
+        r"|merging shape info|type mismatch|Type Error:|attribute|subgraph|initializer"
+        r"|NodeArg|Node \(.{0,100}\) (?:Op|has)",
+        "ORT finds the graph invalid",
+        "model-invalid model-optimizer-fails model-too-new",
+        CHECK_MODEL,
+    ),
+    Meaning(
+        r"(?:size|integer) overflow|shape is too large",
+        "a tensor's shape is negative or too large",
+        "input-mismatch out-of-memory",
+        RUN,
+        "Check the shapes that you feed. A dynamic axis is listed as -1, and needs a real size.",
+    ),
+    Meaning(
+        r"(?:received|got|not be) null|model was not loaded|session not initialized",
+        "ORT is given a null pointer, or an object that was never created",
+        "null-object crash-in-application",
+    ),
 )
 
 
 def meaning_of(message: str, *, in_node: bool) -> Meaning | None:
-    squeezed = message.replace(" ", "")
-    for each in _IN_A_NODE if in_node else _ELSEWHERE:
-        if re.search(each.words.replace(" ", ""), squeezed, re.IGNORECASE):
-            return each
-    return None
+    return next((x for x in (_IN_A_NODE if in_node else _ELSEWHERE) if x.fits(message)), None)

@@ -26,17 +26,26 @@ _KINDS = (
         r"|(?:implementation|kernel) for (?:the node )?(?:\S{0,150}:)?([A-Z][\w.]{1,60}) ?\("
         r"|([\w.:]{2,80})\(-?\d+\) is not a registered|for operator (\w{2,60})",
     ),
+    (_NODE, "the node is {}", r"(?:[Nn]ode ?\(|Error in Node:|with name ')([^\s)']{1,120})"),
+    (
+        _NODE,
+        "the tensor is {}",
+        r"(?:Node input|Graph output|output arg|initializer) ['(]([^\s)']{1,120})",
+    ),
+    (_NODE, "the attribute is {}", r"[Aa]ttribute:? '?(\w{2,40})'? (?:for operator|is missing)"),
+    (("option-causes-failure",), "the option is {}", r"(?:option|the key):? [\"']([\w.]{2,60})"),
     (_NODE, "the type at fault is {}", r"Type \(?'?tensor\((\w{3,20})\)"),
     (
         ("input-mismatch",),
         "the model has no {}",
-        rf"(?:Invalid|Unknown) (?:Feed )?(?:[Ii]n|[Oo]ut)put [Nn]ame:? ?({_NAME})",
+        rf"(?:Invalid|Unknown) (?:Feed )?(?:[Ii]n|[Oo]ut)put [Nn]ame:? ?({_NAME})"
+        rf"|put name:? '({_NAME})' is not in|no output named `({_NAME})",
     ),
     (
         ("input-mismatch",),
         "the program does not feed {}",
         rf"Missing Input: ?({_NAME})|Required inputs \(\[([^\]]{{1,150}})\]"
-        rf"|input '({_NAME})' is missing",
+        rf"|input '({_NAME})' is missing|Missing the following inputs: ({_NAME})",
     ),
     (("input-mismatch",), "the input is {}", rf"for input:? '?({_NAME})"),
     (
@@ -58,6 +67,8 @@ def names_in(cause: str, question: Question) -> Iterator[str]:
     text = " ".join(
         " ".join(_message(hit.quote, hit.rest) for hit in question.symptom.hits).split()
     )
+    if question.error:
+        text += " " + question.error.message
     for causes, sentence, pattern in _KINDS:
         match = re.search(pattern, text) if cause in causes else None
         name = next(filter(None, match.groups())) if match else None

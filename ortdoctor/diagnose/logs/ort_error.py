@@ -27,24 +27,31 @@ _STATUSES = (
 )
 CLUES = {
     # As Python, the web, Java, C# and Python's own classes give it.
-    "status": r"\[ONNXRuntimeError\] : (\d{1,2}) : \w{4,20} :|ERROR_CODE: (\d{1,2}), ERROR_MESSAGE:"
-    r"|Error code - ORT_(\w{4,20}) - message:|\[ErrorCode:(\w{4,20})\]",
+    "status": r"\[ONNXRuntimeError\] : (\d{1,2}) : \w{4,20} :|onnx runtime error (\d{1,2}):"
+    r"|ERROR_CODE: (\d{1,2}), ERROR_MESSAGE:"
+    r"|Error code - ORT_(\w{4,20}) - message:|\[ErrorCode:(\w{4,20})\]"
+    r"|OrtRun\(\)\. error code = (\d{1,2})(?!\d)|Domain=onnxruntime Code=(\d{1,2})",
     "error with no status": r"\[E:onnxruntime:[^\]]{0,200}\]|\[F:onnxruntime:[^\]]{0,200}\]"
     r"|Ort::Exception'?:?(?: what\(\):)?|OnnxRuntimeException'?:?(?: what\(\):)?|OrtException:"
     r"|Non-zero status code returned|Exception during initialization:|EP Error(?!\*)"
+    r"|Exception during loading:|Load model from.{0,250}failed|Failed to load model with error:"
+    r"|Error in execution:|Error when binding (?:in|out)put:"
     r"|\\onnxruntime\\core\\[\w\\]{1,100}\.cpp\(\d+\)|onnxruntime\.dll!"
     r"|/onnxruntime/core/[\w/]{1,100}\.(?:cc|h):\d+|\\onnxruntime\\core\\[\w\\]{1,100}\.(?:cc|h):\d+",
     # Go, Rust, Python and GenAI's bindings put these before ORT's message.
     "error of a binding": r"Error (?:creating (?:\w{1,10} )?session|running network):"
+    r"|Error calling ONNX Runtime C function:|OnnxRuntime::Error:?"
     r"|ort::Error:?|pybind11_state\.[A-Z]\w{3,20}:|OnnxRuntimeGenAIException'?:|GenAIException:",
     "warning": r"\[W:onnxruntime:[^\]]{0,200}\]",
 }
 DETAILS = {
     "exception": r"Error:|Exception:",
     "node": r"while running ([\w.-]{1,100}) node\. Name:'([^']{0,150})'",
+    "unnamed node": r"Non-zero status code returned while running",
     "stage": r"Exception during initialization|in Initialize\(\)|initialize_session"
-    r"|_create_inference_session|Load model from|Failed to load model|Can't create a session",
-    "loading": r"Load model from|Failed to load model",
+    r"|_create_inference_session|Load model from|Failed to load model|Can't create a session"
+    r"|Exception during loading",
+    "loading": r"Load model from|Failed to load model|Exception during loading",
     "provider's source": r"core/providers/(\w{2,20})/|core\\providers\\(\w{2,20})\\",
     "provider's logger": r"_execution_provider\.(?:cc|h):\d+",
     "provider's name": r"ExecutionProvider",
@@ -143,18 +150,18 @@ def _innermost(hit: Hit) -> str:
 
 def general_symptom(error: OrtError, hits: Hits) -> Symptom:
     """For an error that no signature knows."""
-    if meaning := meaning_of(error.message, in_node=bool(error.operator)):
-        codes, hit = tuple(meaning.causes.split()), (error.hit,)
-        return Symptom(meaning.summary, codes, hit, error.provider, meaning.command, meaning.advice)
+    in_node = bool(error.operator or hits["unnamed node"])
+    if meaning := meaning_of(error.message, in_node=in_node):
+        return meaning.symptom(error.hit, error.provider)
     _, verb, causes = next((row for row in _STATUSES if row[0] == error.status), _STATUSES[0])
     command = RUN
     is_accelerated = error.provider not in (None, CPU)
     is_logged = bool(hits["provider's logger"]) and is_accelerated
-    if causes == "unexplained-error" and (error.operator or hits["stage"] or is_logged):
+    if causes == "unexplained-error" and (in_node or hits["stage"] or is_logged):
         causes, command = "model-optimizer-fails model-invalid model-node-fails", CHECK_MODEL
         if hits["loading"]:
             causes = "model-unreadable model-invalid model-too-new"
-        if error.operator or is_accelerated:
+        if in_node or is_accelerated:
             causes = "model-node-fails model-optimizer-fails model-invalid"
     if error.status == "INVALID_ARGUMENT" and error.operator:
         causes = "model-node-fails input-mismatch"
@@ -162,6 +169,8 @@ def general_symptom(error: OrtError, hits: Hits) -> Symptom:
         causes, command = "model-invalid option-causes-failure", CHECK_MODEL
         if hits["loading"]:
             causes = "model-unreadable model-invalid model-too-new"
+    elif error.status == "INVALID_ARGUMENT" and "OrtRun" in error.hit.text:
+        causes = "input-mismatch"
     summary = " ".join(filter(None, ("ORT", verb, error.place)))
     if summary == "ORT fails":
         summary += " as it loads the model" if hits["loading"] else ", with an unfamiliar message"

@@ -34,6 +34,10 @@ _GPUS_BY_RELEASE = (
     "an RTX 50 needs CUDA 12.8 or later, and fails with ORT 1.23.0; a GTX 10 or older needs ORT "
     "1.26 or earlier, and cuDNN before 9.11"
 )
+_IF_INSTALLED = (
+    'if it is installed, `python -c "import onnxruntime"` shows the real error: most often an old '
+    "Visual C++ runtime on Windows, or NumPy 2 with an ORT before 1.19"
+)
 # The first ORT for each opset of the domain ai.onnx.ml.
 _FIRST_FOR_ML_OPSET = {4: "1.17", 5: "1.18"}
 
@@ -153,13 +157,16 @@ def other_build(question: Question) -> Answer:
 
 
 def any_ort(question: Question) -> Answer:
-    if not is_python(question.facts):
+    if not is_python(question.facts) or not question.symptom.command:
         return Answer()
     summary = "install ORT with the Python that runs the program"
     if question.facts.packager:
         return Answer(fixes=[Fix("build the program again with --collect-all onnxruntime")])
     wanted = re.search(r"onnxruntime-(?:gpu|directml|openvino)", question.symptom.hits[0].text)
-    return Answer(fixes=[install(question.facts, summary, wanted[0] if wanted else CPU_PACKAGE)])
+    fixes = [install(question.facts, summary, wanted[0] if wanted else CPU_PACKAGE)]
+    if "numpy-mismatch" in question.symptom.causes:  # the application hides why the import failed
+        fixes.append(Fix(_IF_INSTALLED))
+    return Answer(fixes=fixes)
 
 
 def older_numpy(question: Question) -> Answer:

@@ -56,6 +56,8 @@ PLAIN_FIXES = {
     "msvcp140.dll that lies beside the program or is loaded before ORT",
     "no-build-available": "install the wheel for this Python and platform, by the package's name",
     "no-device": "install the device's driver, and pass it to the container; or use the CPU",
+    "null-object": "check the status of each call that creates one of ORT's objects, and use none "
+    "after it was moved or released",
     "numpy-broken": "install NumPy again",
     "numpy-mismatch": "upgrade ORT to 1.19 or later, or install 'numpy<2'",
     "option-causes-failure": "remove your session and provider options, then add them one by one",

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from ortdoctor.diagnose.logs import directml, not_offered, ort_error, others
+from ortdoctor.diagnose.logs import directml, gpu_calls, not_offered, ort_error, others, reported
 from ortdoctor.diagnose.logs.ort_error import OrtError
 from ortdoctor.diagnose.signatures import (
     applications,
+    arguments,
+    building,
     callers,
     fragments,
     genai,
@@ -13,7 +15,10 @@ from ortdoctor.diagnose.signatures import (
     installers,
     loading,
     messages,
+    mobile,
+    packagers,
     stages,
+    tools,
     web,
 )
 from ortdoctor.diagnose.signatures.blame import ORT, last_marked
@@ -23,19 +28,23 @@ from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import Reader, Symptom
 
 # A probe or a watched program gives better evidence than these words.
-ONLY_PASTED = tuple(
+_ANYWHERE = tuple(
     messages.signatures_of(installers, web, genai, callers, applications, fragments, harmless)
 )
+# These end a program or a build, so a long log is searched for them only at its two ends.
+_FINAL = tuple(messages.signatures_of(arguments, mobile, packagers, building, tools))
+ONLY_PASTED = (*_FINAL, *_ANYWHERE)
 STAGES = tuple(messages.signatures_of(stages))
 _READERS = (
     *READERS,
     not_offered.READER,
-    Reader(messages.clues_of(ONLY_PASTED), lambda hits: messages.matched(ONLY_PASTED, hits)),
+    Reader(messages.clues_of(_ANYWHERE), lambda hits: messages.matched(ONLY_PASTED, hits)),
     Reader({}, loading.unclaimed),
+    gpu_calls.READER,
     others.READER,
 )
 CLUES = {**clues_for(_READERS), **ort_error.CLUES, **directml.CLUES}
-BACKGROUND = messages.clues_of(STAGES)
+BACKGROUND = {**messages.clues_of((*_FINAL, *STAGES)), **reported.CLUES}
 
 # The general reading says all that these do, and names the node and the provider.
 _OUTER_LAYERS = (NODE_FAILS.symptom.summary, FAILS_TO_PREPARE.symptom.summary)
@@ -88,7 +97,8 @@ def _stage(hits: Hits) -> list[Symptom]:
         each.pattern: [hit for hit in hits[each.pattern] if _is_near_failure(hit)]
         for each in STAGES
     }
-    return list(messages.matched(STAGES, {**hits, **near_failure}))[:1]
+    told = [] if hits["warning"] and not hits["exception"] else reported.symptoms(hits)
+    return [*messages.matched(STAGES, {**hits, **near_failure}), *told][:1]
 
 
 def _is_near_failure(hit: Hit) -> bool:

@@ -87,6 +87,41 @@ PROTECTION_REFUSED = signature(
     advice="Upgrade ORT to 1.17 or later, or allow the library in that policy.",
     needs_ort=True,
 )
+DOTNET_LACKS_ENTRY = signature(
+    r"System\.EntryPointNotFoundException(?!:)",
+    ".NET loaded a native ORT that lacks a function",
+    "api-version-mismatch provider-not-in-build library-shadowed",
+    CHECK_PROGRAM,
+    "Reference the native NuGet package for your provider in the application's own project, in "
+    "the managed package's version. Without it, Windows' older onnxruntime.dll is loaded.",
+    vague=True,
+    only_with=r"ML\.OnnxRuntime",
+)
+KILLED = signature(
+    r"Killed(?!\w)(?<![a-z]Killed)",
+    "the process was killed, most often for lack of memory",
+    "out-of-memory",
+    RUN,
+    vague=True,
+    needs_ort=True,
+)
+NATIVE_CRASH = signature(
+    r"has stopped working|kernel (?:appears to have died|crashed while executing)"
+    r"|External component has thrown an exception",
+    "native code crashed or threw, and the log does not show where",
+    "unexplained-crash crash-in-application msvc-runtime-too-old",
+    RUN,
+    vague=True,
+    needs_ort=True,
+)
+GO_POINTER_IS_NIL = signature(
+    r"invalid memory address or nil pointer dereference",
+    "Go's own code uses a nil pointer, so the fault is not inside ORT",
+    "crash-in-application",
+    "",
+    "Check the error of each call that creates the environment, a session or a tensor.",
+    anyones=True,
+)
 NOT_CAUGHT = signature(
     r"exception of type Ort::Exception(?!:)|C\+\+ exception: Ort::Exception at memory",
     "ORT threw an exception that the program did not catch, so its message is lost",

@@ -94,3 +94,18 @@ SERVER_WINDOWS = signature(
     "",
     "ORT does not recognise the name of this Windows, which is new enough.",
 )
+OLD_OPSET = signature(
+    r"support for models stamped with opset version 7 or above",
+    "the warning about an old opset is harmless if the model loads",
+    HARMLESS,
+    "",
+    "ORT may lack kernels for opsets below 7. If one is missing, convert the model with "
+    "onnx.version_converter.",
+)
+SAVED_FOR_THIS_MACHINE = signature(
+    r"Serializing optimized model with Graph Optimization level greater",
+    "the warning about saving an optimised model is harmless on this machine",
+    HARMLESS,
+    "",
+    "The saved model suits this processor only. For others, save it at ORT_ENABLE_EXTENDED.",
+)

@@ -70,6 +70,7 @@ BUNDLER_TAKES_BINDING = signature(
 )
 CRATE_HAS_NONE = signature(
     r"ort-sys failed to download|does not provide prebuilt binaries for"
+    r"|no prebuilt binaries available for target|for the prebuilt binaries used by this version"
     r"|downloaded binaries not available for target|ort-sys could not link to the ONNX Runtime"
     r"|failed to run custom build command for `(?:ort|ort-sys|onnxruntime-sys) v",
     "the crate cannot download a prebuilt ORT, or has none for this target",
@@ -109,4 +110,26 @@ OLD_NPM_NAME = signature(
     "no-build-available",
     "",
     "Install onnxruntime-node in its place.",
+)
+NUMPY_CONFLICTS = signature(
+    r"requires numpy<2.{0,30}but you have numpy 2",
+    "ORT was built for NumPy 1, and NumPy 2 is installed",
+    "numpy-mismatch",
+    only_with=r"onnxruntime[\w-]{0,12}1\.1[\d.]{1,4} requires numpy<2",
+    vague=True,
+)
+PATH_TOO_LONG = signature(
+    r"Windows Long Path support",
+    "a path in ORT's package is too long for Windows",
+    "files-damaged",
+    advice="Turn on Windows' long paths, or install into a folder with a shorter path.",
+    only_with=r"onnxruntime\\+(?:tools|transformers)",
+)
+LEFT_HALF_REMOVED = signature(
+    r"Ignoring invalid distribution [-~]nnxruntime",
+    "pip was stopped while it replaced ORT, and left a part of it behind",
+    "files-damaged",
+    advice="Close every program that uses ORT, delete the folders site-packages/~nnxruntime*, and "
+    "install it again.",
+    vague=True,
 )

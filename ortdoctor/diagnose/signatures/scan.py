@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import bisect
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import accumulate, islice
@@ -60,12 +61,17 @@ def scan(
 ) -> Hits:
     """By the name of each clue. Every alternative of a pattern should start with plain text.
 
-    The `background` clues are looked for only at the start of a long log, and near a hit.
+    The `background` clues are looked for only at the two ends of a long log, and near a hit.
     """
     finders = _Finder(clues), _Finder(background or {})
+    skipped: deque[tuple[_Window, int, int]] = deque(maxlen=2)  # the last piece comes in two parts
     for window, start, end in _windows(pieces):
         if start < end and (finders[0].find(window, start, end) or window.offset < _START):
             finders[1].find(window, start, end)
+        elif start < end:
+            skipped.append((window, start, end))
+    for part in skipped:
+        finders[1].find(*part)
     hits = {**finders[0].hits, **finders[1].hits}
     return {name: sorted(found, key=lambda hit: hit.offset) for name, found in hits.items()}
 

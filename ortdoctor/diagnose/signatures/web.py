@@ -11,7 +11,8 @@ WASM_NOT_FETCHED = signature(
     r"both async and sync fetching of the wasm failed|expected magic word 00 61 73 6d"
     r"|Incorrect response MIME type|failed to asynchronously prepare wasm"
     r"|dynamically imported module: .{0,200}ort-wasm|failed to match magic number"
-    r"|Cannot find module '[^']{0,200}ort-wasm|cannot determine the script source URL",
+    r"|Cannot find module '[^']{0,200}ort-wasm|cannot determine the script source URL"
+    r"|ort-wasm[\w.-]{0,40}(?:wasm|mjs):? (?:net::ERR_\w{1,20} )?404",
     "onnxruntime-web cannot fetch its WebAssembly files",
     "library-missing",
     "",
@@ -47,7 +48,8 @@ WASM_MEMORY = signature(
     "Use a smaller or quantised model, or keep its weights as external data.",
 )
 NO_BACKEND = signature(
-    r"no available backend found",
+    r"no available backend found|previous call to '(?:initWasm|initializeWebAssembly)\(\)' failed"
+    r"|WebAssembly backend initializing failed|WebAssembly is not initialized yet",
     "no backend of onnxruntime-web could start",
     "library-missing no-device",
     "",
@@ -55,7 +57,8 @@ NO_BACKEND = signature(
     vague=True,
 )
 WEBGL_LACKS_OPERATOR = signature(
-    r"cannot resolve operator '(\w{1,60})' with opsets|int64 is not supported",
+    r"cannot resolve operator '(\w{1,60})' with opsets|int64 is not supported"
+    r"|unrecognized operator '(\w{1,60})'",
     "the WebGL backend lacks an operator or a type that the model uses",
     "model-node-fails",
     "",
@@ -94,6 +97,57 @@ WASM_FAILS = signature(
     "Set ort.env.logLevel to 'verbose' and ort.env.debug to true, or run the model in Python, to "
     "get the reason. A smaller model or input helps if memory is short.",
     vague=True,
+)
+BARE_NUMBER = signature(
+    r"Uncaught (?:\(in promise\) )?\d{6,10}|Error: \d{7,10}(?![\d.:-])|error code = \d{6,10}"
+    r"|ONNX model: \d{6,10}",
+    "onnxruntime-web throws the address of an exception, in place of its message",
+    "out-of-memory model-too-new model-unreadable",
+    "",
+    "Use a smaller or quantised model, since WebAssembly has 4 GB at most. Upgrade "
+    "onnxruntime-web, or load the model in Python, to get the message.",
+    vague=True,
+    needs_ort=True,
+)
+WEBGPU_LACKS_FLOAT16 = signature(
+    r"does not support fp16|requires f16 but the device|'f16' type used without 'f16' extension"
+    r"|extension 'f16' is not allowed",
+    "this GPU or browser has no float16 in WebGPU (shader-f16)",
+    "gpu-unsupported",
+    "",
+    "Use a float32 or q4 model, or the 'wasm' backend.",
+)
+WEBGPU_LIMIT = signature(
+    r"exceeds the max buffer size limit|larger than the maximum (?:storage buffer )?binding size"
+    r"|Failed to execute '(?:mapAsync|createBuffer)' on 'GPU|Array buffer allocation failed",
+    "the browser or its GPU has no room for a buffer, or has lost the device",
+    "out-of-memory driver-fails",
+    "",
+    "Use a smaller or quantised model and smaller inputs, or the 'wasm' backend.",
+    needs_ort=True,
+)
+NOT_A_MODEL = signature(
+    r"invalid wire type \d at offset|RangeError: index out of range: \d+ \+",
+    "what was fetched is not a model",
+    "model-unreadable",
+    "",
+    "Open the model's address in the browser: a server often answers a wrong path with a web page.",
+    needs_ort=True,
+)
+NAME_UNKNOWN = signature(
+    r"Error: invalid (?:in|out)put '",
+    "the model has no input or output of that name",
+    "input-mismatch",
+    "",
+    "Take the names from session.inputNames and session.outputNames.",
+    needs_ort=True,
+)
+WEBGL_REFUSES_INPUT = signature(
+    r"input tensor\[\d\] check failed: expected",
+    "the WebGL backend refuses an input's shape or type, and takes no dynamic axis",
+    "input-mismatch",
+    "",
+    "Feed the shape that the model declares, or use the 'wasm' or 'webgpu' backend.",
 )
 WEBGL_CANNOT_LOAD = signature(
     r"Model\.loadFromOnnxFormat",

@@ -1,0 +1,139 @@
+"""What an application says about ORT in its own words, where ORT's error is not in the log.
+
+No list can hold every application's sentences. But the words around its mention of ORT still
+tell which step failed, and each step has few likely causes.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.logs.meanings import Meaning
+from ortdoctor.diagnose.signatures.blame import ORT, last_marked
+from ortdoctor.diagnose.signatures.scan import Hit, Hits
+from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_MODEL, Symptom, check_command
+from ortdoctor.facts.catalog.providers import CUDA
+
+# A line of ORT's own logger, a list of packages and another package's name report nothing.
+CLUES = {
+    "mention": r"onnx(?<!\[[VIW]:onnx)(?!runtime[-_](?:ext|tools)|runtime[\w-]{0,12}(?:==|>=)?\d)"
+    r"|InferenceSession|OrtSession|ort\.min\.js|ort-web|ort-wasm"
+}
+_OTHER_USERS = re.compile(
+    r"torch[./\\]onnx|optimum\.exporters|tf2onnx|onnx2\w|onnx\.(?:load|checker)|onnxsim|trtexec"
+    r"|\[TRT\]|readNetFromONNX|Barracuda"
+)
+_BEFORE, _AFTER = 110, 130  # characters, less the white space
+_NOT = r"(?:failed to|failure|unable to|cannot|can't|could not|couldn't|error|exception)"
+_FAILS = r"(?:fail|error|exception)"
+_ABSENT = r"(?:not found|missing|not exist|n't exist|no such file|ENOENT)"
+_RUNTIME = r"onnx[-_]?(?:runtime)"
+_MODEL = r"(?:model|\.onnx(?!runtime))"
+_LIBRARY = r"(?:\.dll|\.so\b|\.so\.\d|\.dylib|\.node|library|binding|native)"
+_STEPS = (
+    Meaning(
+        r"(?:running|runs) on (?:the )?CPU|fall(?:ing|s)? ?back to (?:the )?CPU|using CPU instead"
+        r"|(?:GPU|CUDA)(?: support| acceleration| provider)?(?: is)? (?:not |un)(?:available|det)",
+        "an application finds that ORT runs on the CPU, and not on the GPU",
+        "silent-fallback provider-not-in-build library-missing",
+        check_command(CUDA),
+    ),
+    Meaning(
+        rf"{_NOT} download.{{0,60}}{_RUNTIME}|{_RUNTIME}.{{0,60}}download.{{0,20}}{_FAILS}"
+        rf"|{_NOT} (?:install|build).{{0,30}}{_RUNTIME}",
+        "an application cannot download or install ORT",
+        "no-build-available",
+        "ortdoctor advise",
+        "See that this release of ORT exists for your platform, and that the network or proxy lets "
+        "the download through.",
+    ),
+    Meaning(
+        rf"{_NOT} import.{{0,40}}{_RUNTIME}|{_RUNTIME}.{{0,20}}(?:(?:not|n't) (?:be )?"
+        rf"(?:installed|imported|available)|unavailable|import {_FAILS})"
+        rf"|(?:need to|must|please) install.{{0,12}}{_RUNTIME}|(?:requires|missing):?.?{_RUNTIME}",
+        "an application could not import ORT, and says this whatever the reason",
+        "ort-not-installed msvc-runtime-too-old numpy-mismatch library-missing",
+        CHECK,
+    ),
+    Meaning(
+        rf"{_RUNTIME}.{{0,60}}(?:version mismatch|too old|incompatible|not compatible)"
+        rf"|(?:incompatible|unsupported|mismatched)(?: version of)? {_RUNTIME}",
+        "an application finds another release of ORT than it needs",
+        "api-version-mismatch library-shadowed",
+    ),
+    Meaning(
+        rf"{_NOT} (?:load|open|find|locat|init).{{0,60}}{_RUNTIME}.{{0,30}}{_LIBRARY}"
+        rf"|{_NOT} (?:load|open|find|locat).{{0,20}}{_LIBRARY}.{{0,100}}{_RUNTIME}"
+        rf"|{_RUNTIME}.{{0,20}}{_LIBRARY}.{{0,40}}(?:{_ABSENT}|{_NOT})"
+        rf"|DllNotFound|UnsatisfiedLink|ERR_DLOPEN_FAILED",
+        "ORT's library does not load",
+        "library-missing msvc-runtime-too-old wrong-architecture",
+    ),
+    Meaning(
+        rf"\.onnx(?!runtime).{{0,30}}{_ABSENT}"
+        rf"|(?:{_ABSENT}|not find|not locate).{{0,110}}\.onnx(?!runtime)"
+        rf"|{_MODEL}(?: file)?(?: was| is| does)? {_ABSENT}",
+        "the model file is not there",
+        "model-unreadable",
+    ),
+    Meaning(
+        r"out of memory|OutOfMemory|not enough memory|allocation failed",
+        "memory ran out",
+        "out-of-memory",
+    ),
+    Meaning(
+        rf"{_NOT}(?: while| in| when)? (?:load|pars|read|open|fetch|download|deserial).{{0,60}}"
+        rf"{_MODEL}|{_MODEL} load(?:ing)? {_FAILS}|reading '(?:irVersion|graph)'"
+        rf"|{_NOT} (?:creat|initiali).{{0,30}}session|session (?:creation|init\w{{0,10}}) {_FAILS}",
+        "an application cannot load the model, and the log lacks ORT's reason",
+        "model-unreadable model-too-new out-of-memory",
+        CHECK_MODEL,
+        "See that the path or address gives the whole model, and download it again. If it does, "
+        "upgrade ORT.",
+    ),
+    Meaning(
+        rf"{_NOT}(?: during| in| while)? (?:run|inference(?!Session)|execut)"
+        rf"|(?:inference|prediction|run) (?:failed|error)",
+        "a run of the model fails, and the log lacks ORT's reason",
+        "input-mismatch model-node-fails out-of-memory",
+    ),
+    Meaning(
+        rf"{_NOT} (?:load|init|start|creat).{{0,30}}{_RUNTIME}"
+        rf"|{_RUNTIME}.{{0,20}}(?:init\w{{0,10}}|load\w{{0,3}}) {_FAILS}"
+        rf"|{_RUNTIME} {_NOT} (?:be )?(?:load|init|start)",
+        "ORT does not start, and the log lacks its reason",
+        "library-missing msvc-runtime-too-old api-version-mismatch",
+    ),
+    Meaning(
+        rf"{_RUNTIME}.{{0,60}}(?:timed out|hangs|deadlock)"
+        rf"|(?:timed out|deadlock).{{0,60}}{_RUNTIME}",
+        "an application gives up waiting for ORT",
+        "hang",
+    ),
+    Meaning(
+        rf"{_RUNTIME}.{{0,40}}(?:crash|panic)|(?:crash|panic).{{0,40}}{_RUNTIME}",
+        "an application says that it crashed in ORT",
+        "unexplained-crash crash-in-application",
+    ),
+    Meaning(
+        rf"{_RUNTIME} (?:error|exception):|(?:error|exception) (?:in|from) {_RUNTIME}",
+        "an application reports an error from ORT, with an unfamiliar message",
+        "unexplained-error",
+    ),
+)
+
+
+def symptoms(hits: Hits) -> Iterator[Symptom]:
+    """Those of the earlier steps come first, since later failures follow from them."""
+    ours = [hit for hit in hits["mention"] if _is_left_with_ort(hit)]
+    for step in _STEPS:
+        for hit in ours:
+            if step.fits(hit.before[-_BEFORE:] + hit.text + hit.after[:_AFTER]):
+                yield step.symptom(hit)
+
+
+def _is_left_with_ort(hit: Hit) -> bool:
+    """The onnx package, exporters and other runtimes speak of ONNX too."""
+    around = hit.before + hit.text + hit.after
+    return last_marked(around) in (ORT, None) and not _OTHER_USERS.search(around)
