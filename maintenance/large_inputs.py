@@ -46,6 +46,7 @@ main()
 
 
 class Cost(NamedTuple):
+    seconds: float
     cpu_seconds: float
     stdout: str
     stderr: str
@@ -60,12 +61,13 @@ class Row(NamedTuple):
 
 def cost_of(*words: object) -> Cost:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    command = list(map(str, words))
+    command, start = list(map(str, words)), time.perf_counter()
     done = subprocess.run(command, env=Case().environment(), capture_output=True, text=True)
+    seconds = time.perf_counter() - start
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode not in (0, 1):
         raise click.ClickException(f"{command} exited with {done.returncode}: {done.stderr}")
-    return Cost(sum(after[:2]) - sum(before[:2]), done.stdout, done.stderr)
+    return Cost(seconds, sum(after[:2]) - sum(before[:2]), done.stdout, done.stderr)
 
 
 def doctor(*words: object) -> Cost:
@@ -116,10 +118,9 @@ def image_rows(folder: Path) -> Iterator[Row]:
     floor = cost_of("sh", "-c", 'cat "$@" | gzip -d > /dev/null', "sh", *layers)
     check = doctor("check", folder / "image")
     assert json.loads(check.stdout)["verdict"] == "pass"
-    times = f"{check.cpu_seconds:.0f} s against {floor.cpu_seconds:.0f} s for `gzip -d`"
-    yield Row(
-        f"5 GB image of {count:,} files: {times}", check.cpu_seconds / floor.cpu_seconds, "x", 1.5
-    )
+    times = f"{check.seconds:.0f} s against {floor.seconds:.0f} s for `gzip -d`"
+    times += f" (CPU time {check.cpu_seconds:.0f} s against {floor.cpu_seconds:.0f} s)"
+    yield Row(f"5 GB image of {count:,} files: {times}", check.seconds / floor.seconds, "x", 1.5)
     yield Row("the same: peak memory", int(check.stderr.split()[0]) / 1024, "MB", 150)
 
 
@@ -143,7 +144,7 @@ def fleet_rows(folder: Path) -> Iterator[Row]:
         fleet = write_fleet(folder / str(count), count, good, bad, contents(diagnose(good)))
         cost = doctor("report", fleet)
         assert json.loads(cost.stdout)["groups"][0]["differences"][0]["value"] == PLANTED_KERNEL
-        seconds.append(cost.cpu_seconds)
+        seconds.append(cost.seconds)
     what = f"500 bundles: {seconds[1]:.1f} s against {seconds[0]:.1f} s for 50"
     yield Row(what, seconds[1] / seconds[0], "x", 12)
 
@@ -178,7 +179,7 @@ PARTS = {"image": image_rows, "core": core_rows, "fleet": fleet_rows, "pause": p
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 def main(parts: tuple[str, ...]) -> None:
-    """Prints a Markdown table, and exits 1 if a goal is missed. Times are CPU time."""
+    """Prints a Markdown table, and exits 1 if a goal is missed."""
     print("| Work | Measured | Goal |\n|---|---|---|")
     missed = False
     for part in parts or PARTS:
