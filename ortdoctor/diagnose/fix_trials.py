@@ -90,6 +90,8 @@ def _follow(lead: _Lead, snapshot: Snapshot, chain: Chain) -> list[_Lead]:
         tried = _judge(finding, before, trial.run, _remains(finding, after, fix.change, snapshot))
         fixes.append(replace(fix, tried=tried))
         if tried == "helped" and not uncovered:
+            if _has_fellow_culprit(finding, chain):
+                after = [other for other in after if other.about]
             uncovered = [
                 _Lead(replace(other, behind=finding.code), trial.change, trial.run, lead.depth + 1)
                 for other in _as_met(after, snapshot.under(trial))
@@ -107,6 +109,16 @@ def _follow(lead: _Lead, snapshot: Snapshot, chain: Chain) -> list[_Lead]:
         )
     )
     return [] if "worked" in outcomes else uncovered
+
+
+def _has_fellow_culprit(finding: Finding, chain: Chain) -> bool:
+    """Whether a search has found what else must go. A nameless fault is then only its symptom."""
+    for other in chain.untouched.findings:
+        is_of_same_failure = not set(other.explains).isdisjoint(finding.explains)
+        # Before fixes are followed, only a search has marked any as tried.
+        if other is not finding and is_of_same_failure and any(fix.tried for fix in other.fixes):
+            return True
+    return False
 
 
 def _rests_on_timeout(finding: Finding, chain: Chain) -> bool:

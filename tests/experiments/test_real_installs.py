@@ -136,7 +136,9 @@ def test_a_healthy_check_makes_no_trial_and_stores_no_names(doctor):
     assert "MY_PROJECT" not in outcome.stdout
 
 
-@pytest.mark.parametrize("seed", [0, 1, 6, 12, 16, 38, pytest.param(103, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "seed", [0, 1, 6, 12, 16, 38, 100219, pytest.param(103, marks=pytest.mark.full)]
+)
 def test_a_sabotaged_install(seed, tmp_path):
     result = score(seed, tmp_path / "install")
     assert result.is_right, result
