@@ -17,15 +17,15 @@ from ortdoctor.support.version import __version__
 
 # Listed here, so that --help imports none of them.
 COMMANDS = {
-    "check": "Diagnose an ONNX Runtime install.",
-    "run": "Run your own program under watch, and diagnose it.",
-    "deps": "Show which file the loader picks for each dependency.",
-    "bundle": "Write a redacted support bundle.",
+    "check": "Find out whether ONNX Runtime works, and if not, why.",
+    "run": "Run your own program, and explain what ONNX Runtime did in it.",
+    "deps": "Show the libraries that a file needs, and where each is found.",
+    "bundle": "Write a zip for a bug report, with private details removed.",
     "report": "Diagnose a bundle or a JSON report again, offline.",
     "diff": "Show what differs between a good and a bad report.",
     "explain": "Explain a finding code, or diagnose a pasted log.",
     "advise": "Say what to install, for this machine or another.",
-    "fix": "Try the fix on a copy, and with --apply make it.",
+    "fix": "Try the fix on a copy; with --apply, then carry it out.",
     "verify": "Test ortdoctor itself on this machine's hardware.",
 }
 
@@ -49,7 +49,10 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="ortdoctor %(version)s")
 def commands() -> None:
-    """Finds out why ONNX Runtime falls back to the CPU or crashes, and tries the fix."""
+    """Finds out why ONNX Runtime falls back to the CPU or crashes, and tries the fix.
+
+    Start with `ortdoctor check`. If only your own program fails, use `ortdoctor run`.
+    """
     _check_working_folder()
 
 

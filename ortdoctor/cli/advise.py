@@ -30,9 +30,15 @@ from ortdoctor.support.saving import check_writable, write_whole
 @check_options("require")
 @click.option("--driver", metavar="VERSION", help="NVIDIA's driver, such as 535.104.")
 @click.option("--gpu", metavar="GPU", help="A name or a compute capability: V100, 7.0.")
-@click.option("--python", metavar="VERSION", help="Such as 3.11.")
+@click.option("--python", metavar="VERSION", help="The version of Python, such as 3.11.")
 @click.option("--platform", "system", metavar="NAME", help="Such as linux-aarch64 or windows.")
-@click.option("--with", "beside", multiple=True, metavar="REQUIREMENT", help="As torch==2.5.1.")
+@click.option(
+    "--with",
+    "beside",
+    multiple=True,
+    metavar="REQUIREMENT",
+    help="A package that must work beside it: torch==2.5.1.",
+)
 @click.option("--format", type=click.Choice(("text", "json")), help="[default: text]")
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the advice here.")
 def advise(target: str | None, beside: tuple[str, ...], output: str | None, **values: Any) -> int:
@@ -42,7 +48,7 @@ def advise(target: str | None, beside: tuple[str, ...], output: str | None, **va
     stay, or a requirements file, pyproject.toml or uv.lock to judge. Nothing is installed, and
     the network is not used.
 
-    Exits 1 if no working set exists.
+    Exits 1 if no packages would work together there.
     """
     driver, gpu, python, platform = (values[key] for key in ("driver", "gpu", "python", "system"))
     described(Machine(), driver, gpu, python, platform)  # a bad value is refused before any work
@@ -86,9 +92,9 @@ def _as_text(advice: Advice, style: Style) -> str:
         facts.append(f"a driver for CUDA {dotted(machine.driver_cuda)}")
     lines = [*style.wrap(f"For {providers.title(advice.provider)}: {', '.join(facts)}"), ""]
     if advice.command:
-        lines += [f"  {style.paint(plain(advice.command), 'bold')}", ""]
+        lines += ["Install", f"  {style.paint(plain(advice.command), 'bold')}", "", "Notes"]
     else:
-        lines += [style.paint("No working set exists.", "red")]
+        lines += [style.paint("No packages would work together there.", "red")]
     for reason in advice.reasons:
         lines += style.wrap(reason, "- ")
     return "\n".join(lines) + "\n"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ortdoctor.cli.grouped_help import GroupedHelp
 from ortdoctor.cli.options import PATH, check_options, input_files, settings_from
 from ortdoctor.cli.terminal import progress_line, show
 from ortdoctor.facts.settings import Settings
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ortdoctor.output.redaction.report import Redacted
 
 
-class _WithProgram(click.Command):
+class _WithProgram(GroupedHelp):
     """click drops the `--`, which here tells a target from a program."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -41,7 +42,9 @@ class _WithProgram(click.Command):
 @click.option("--force", is_flag=True, help="Replace that file if it exists.")
 @click.option("--include-model", is_flag=True, help="Add the file of --model, as it is.")
 @click.option("--include-inputs", is_flag=True, help="Add the file of --inputs, as it is.")
-@click.option("--include-log", multiple=True, type=PATH, metavar="FILE", help="Add this text.")
+@click.option(
+    "--include-log", multiple=True, type=PATH, metavar="FILE", help="Add this log, redacted."
+)
 @click.option("--label", metavar="TEXT", help="Name this machine; it is not redacted.")
 @click.option("--no-redact", is_flag=True, help="Keep names and credentials.")
 @check_options()

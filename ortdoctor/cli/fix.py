@@ -9,26 +9,31 @@ from typing import Any
 
 import click
 
+from ortdoctor.cli.grouped_help import GroupedHelp
 from ortdoctor.cli.options import PATH, check_options, input_files, settings_from
 from ortdoctor.cli.output import output_from, output_options
 from ortdoctor.cli.terminal import progress_line, show, style_for
 from ortdoctor.facts.report import Fix
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("target", required=False, type=PATH)
-@check_options()
-@click.option("--apply", is_flag=True, help="Then do the same to the real environment.")
+@check_options(hidden=("static", "root", "pid", "platform", "no_ptrace", "shrink"))
+@click.option("--apply", is_flag=True, help="If it works on the copy, do it to TARGET too.")
 @click.option("-y", "--yes", is_flag=True, help="With --apply, do not ask first.")
-@click.option("--no-known-bugs", is_flag=True, help="Search releases even for a known bug.")
+@click.option(
+    "--no-known-bugs",
+    is_flag=True,
+    help="Find a working release by trying them, even for a known bug.",
+)
 @output_options
 def fix(target: str | None, apply: bool, yes: bool, no_known_bugs: bool, **values: Any) -> int:
     """Try the fix on a throwaway copy of the environment, and print what worked.
 
-    It downloads packages, with the environment's own installer. Only --apply changes TARGET, and
-    puts it back on any failure.
+    TARGET is a Python environment or a project's folder, as for `check`. Packages are downloaded
+    with its own installer. Only --apply changes TARGET, and puts it back if anything fails.
 
-    Exits 0 if the copy passes, or with --apply the target; else 1.
+    Exits 0 if the copy passes, or with --apply if TARGET does, and otherwise 1.
     """
     settings = settings_from(target, values)
     settings = replace(settings, request=replace(settings.request, known_bugs=not no_known_bugs))

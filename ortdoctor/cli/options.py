@@ -66,10 +66,10 @@ _PROJECT_OPTIONS = (
 )
 
 
-def _option(name: str) -> Option:
+def _option(name: str, hidden: bool) -> Option:
     flag, spelt = FLAGS[name], "--" + name.replace("_", "-")
     if flag.kind == "switch":
-        return click.option(f"{spelt}/{flag.opposite}", default=None, help=flag.help)
+        return click.option(f"{spelt}/{flag.opposite}", default=None, help=flag.help, hidden=hidden)
     types = {"path": PATH, "paths": PATH, "number": click.FLOAT, "integer": click.INT}
     completers = {"require": _providers, "ignore": complete_codes}
     return click.option(
@@ -78,15 +78,17 @@ def _option(name: str) -> Option:
         multiple=flag.kind not in ("path", "number", "integer", "text"),
         metavar=flag.metavar,
         help=flag.help,
+        hidden=hidden,
         shell_complete=completers.get(name),
     )
 
 
-def check_options(*names: str) -> Callable[[Command], Command]:
-    """Adds the named options to a command, or all of them."""
+def check_options(*names: str, hidden: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Adds the named options to a command, or all of them. --help leaves out those `hidden`."""
 
     def decorate(command: Command) -> Command:
-        for option in reversed([*map(_option, names or FLAGS), *_PROJECT_OPTIONS]):
+        options = [_option(name, name in hidden) for name in names or FLAGS]
+        for option in reversed([*options, *_PROJECT_OPTIONS]):
             command = option(command)
         return command
 

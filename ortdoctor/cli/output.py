@@ -24,14 +24,28 @@ if TYPE_CHECKING:
 
 def output_options(command: Command) -> Command:
     options = (
-        click.option("--format", type=click.Choice(FORMATS), help="[default: text]"),
+        click.option(
+            "--format", type=click.Choice(FORMATS), help="The format of the report. [default: text]"
+        ),
         click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the report here."),
         click.option(
-            "--also", multiple=True, metavar="FORMAT=FILE", help="Also this, or a bundle."
+            "--also",
+            multiple=True,
+            metavar="FORMAT=FILE",
+            help="Write another format as well, as junit=out.xml or bundle=ort.zip.",
         ),
-        click.option("-v", "--verbose", is_flag=True, help="Add the inventory and all evidence."),
+        click.option(
+            "-v",
+            "--verbose",
+            is_flag=True,
+            help="Show all evidence, notes and fixes, and what is installed.",
+        ),
         click.option("-q", "--quiet", is_flag=True, help="Print one line."),
-        click.option("--no-github", is_flag=True, help="On GitHub Actions, add nothing for it."),
+        click.option(
+            "--no-github",
+            is_flag=True,
+            help="On GitHub Actions, write no annotations or job summary.",
+        ),
     )
     for option in reversed(options):
         command = option(command)

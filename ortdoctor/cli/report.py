@@ -25,10 +25,12 @@ from ortdoctor.support.saving import check_writable, write_whole
 @check_options("ignore")
 @output_options
 def report(files: tuple[str, ...], **values: Any) -> int:
-    """Diagnose a bundle or a JSON report again, with today's rules.
+    """Diagnose a bundle or a JSON report again. It can come from any machine.
 
     Several are grouped by cause, with the facts that set the failing machines apart. A FILE of -
-    is standard input. Nothing that a report names is touched. Exits as `check` does, for the worst.
+    is standard input. Only the report is read, and none of the files that it names.
+
+    Exits as `check` does. With several reports, the worst one decides.
     """
     ignore = settings_from(None, values).request.ignore
     output = output_from(values, files)

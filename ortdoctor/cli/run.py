@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from ortdoctor.cli.grouped_help import GroupedHelp
 from ortdoctor.cli.options import check_options, input_files, settings_from
 from ortdoctor.cli.output import output_from, output_options
 from ortdoctor.cli.terminal import progress_line
@@ -16,16 +17,20 @@ from ortdoctor.options.flags import FLAGS
 from ortdoctor.support.errors import InputError
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(cls=GroupedHelp, context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @check_options(*(name for name in FLAGS if name not in ("static", "root", "pid", "platform")))
-@click.option("--rerun", is_flag=True, help="Let trials start the program again, many times.")
+@click.option(
+    "--rerun", is_flag=True, help="Allow the program to be run again, many times, to find a cause."
+)
 @output_options
 def run(command: tuple[str, ...], rerun: bool, **values: Any) -> int:
-    """Run your own program under watch, and diagnose the ONNX Runtime that it used.
+    """Run your own program, and explain what ONNX Runtime did in it.
 
-    The report goes to stderr. Exits as COMMAND did; if that is 0, with 1 where it did not get a
-    provider named by --require, and with 3 where that could not be seen.
+    For example: ortdoctor run -- python serve.py
+
+    The report goes to stderr, and the exit code is the program's. If the program succeeds without
+    a provider that --require names, the exit code is 1, or 3 if that could not be seen.
     """
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115 - None if it is closed
     settings = settings_from(None, values)

@@ -44,18 +44,22 @@ class Flags:
     target: PathText | None = None
     _: KW_ONLY
     require: Names | None = _flag(
-        "names", "PROVIDERS", "These must really execute, such as cuda,cpu."
+        "names", "PROVIDERS", "Providers that must work, such as cuda or cuda,cpu."
     )
-    no_device: bool | None = _switch("--device", "Judge the software alone, as in an image build.")
-    static: bool | None = _switch("--no-static", "Execute nothing from the target.")
+    no_device: bool | None = _switch(
+        "--device", "Do not expect a GPU or its driver, as while an image is built."
+    )
+    static: bool | None = _switch("--no-static", "Only read files; run nothing from the target.")
     root: PathText | None = _flag(
         "path", "DIR", "Look inside an image or a mounted drive.", in_project=False
     )
     pid: int | None = _flag(
-        "integer", "PID", "A live process, in place of a target.", in_project=False
+        "integer", "PID", "Check a running process, in place of a target.", in_project=False
     )
     no_ptrace: bool | None = _switch("--ptrace", "Never pause a process to read its stacks.")
-    platform: str | None = _flag("text", "OS/ARCH", "Which platform of an image: linux/arm64.")
+    platform: str | None = _flag(
+        "text", "OS/ARCH", "The platform to take from an image, such as linux/arm64."
+    )
     env: Pairs | None = _flag("pairs", "KEY=VALUE", "Set a variable for the target.")
     model: PathText | Iterable[PathText] | None = _flag(
         "paths", "FILE", "Run this model as well; give it again for another."
@@ -63,9 +67,15 @@ class Flags:
     inputs: PathText | Iterable[PathText] | None = _flag(
         "paths", "FILE.npz", "The model's inputs; otherwise they are generated."
     )
-    dim: Pairs | None = _flag("pairs", "NAME=N", "The size of a free dimension.")
-    rtol: float | None = _flag("number", "X", "Relative tolerance against the CPU.")
-    atol: float | None = _flag("number", "X", "Absolute tolerance against the CPU.")
+    dim: Pairs | None = _flag(
+        "pairs", "NAME=N", "The size of an input dimension that the model leaves open."
+    )
+    rtol: float | None = _flag(
+        "number", "X", "How far results may be from the CPU's, as a fraction."
+    )
+    atol: float | None = _flag(
+        "number", "X", "How far results may be from the CPU's, as an amount."
+    )
     shrink: PathText | None = _flag(
         "path", "OUT.onnx", "Write the smallest model that fails the same way.", in_project=False
     )
@@ -80,11 +90,17 @@ class Flags:
     plugin: PathText | Iterable[PathText] | None = _flag(
         "paths", "LIBRARY", "A plugin provider to register."
     )
-    probe_python: PathText | None = _flag("path", "PYTHON", "A Python of the target's bitness.")
-    ignore: Names | None = _flag("names", "CODE", "Waive a finding; it is still listed.")
+    probe_python: PathText | None = _flag(
+        "path", "PYTHON", "The Python that loads a native target's ORT, such as a 32-bit one."
+    )
+    ignore: Names | None = _flag(
+        "names", "CODE", "Do not fail on this finding; it is still listed."
+    )
     no_trials: bool | None = _switch("--trials", "Do not try any fix.")
-    timeout: float | None = _flag("number", "SECONDS", "For one probe. [default: 120]")
-    deadline: float | None = _flag("number", "SECONDS", "For the whole command.")
+    timeout: float | None = _flag(
+        "number", "SECONDS", "The time allowed for each test. [default: 120]"
+    )
+    deadline: float | None = _flag("number", "SECONDS", "The time allowed for the whole command.")
 
 
 # By argument name, such as no_device. The target is no flag, so it is not here.

@@ -25,7 +25,7 @@ class Snippet(NamedTuple):
 def snippets(snapshot: Snapshot, fix: Fix) -> list[Snippet]:
     code = (fix.code or "").splitlines()
     if code and code[0].startswith(("RUN ", "ENV ")):
-        return [Snippet("dockerfile", code)]  # the line holds the command
+        return [Snippet("dockerfile", code, "in the Dockerfile:")]  # the line holds the command
     found = _commands(snapshot, fix)
     if any(line.startswith("[tool.") for line in code):
         found.append(Snippet("toml", code, "and in the project:" if found else ""))

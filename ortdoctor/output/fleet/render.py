@@ -61,6 +61,7 @@ def _condition(each: Separation) -> str:
 
 def _usual(each: Separation) -> str:
     is_obvious = each.test == "is not" or each.usual in (None, "present")
+    is_obvious = is_obvious or (each.test == "is" and each.usual == each.value)
     return "" if is_obvious else f"usually {each.usual or 'empty'}"
 
 
@@ -70,6 +71,9 @@ def _text_of(group: Group, fleet: Fleet, style: Style) -> list[str]:
     lines[0] = lines[0].replace(label, style.paint(label, _COLOURS[group.verdict]), 1)
     most = None if style.verbose else _FEW
     lines += style.wrap(listed(map(_name, group.machines), most), "  on ")
+    if group.finding:
+        for fix in wording.recommended(group.finding)[:1]:
+            lines += style.wrap(fix.summary, "  fix: ")
     if group.differences:
         lines.append(f"  {_TITLE}:")
     elif group.verdict != "pass" and fleet.counts["pass"]:
@@ -79,9 +83,6 @@ def _text_of(group: Group, fleet: Fleet, style: Style) -> list[str]:
         counts += f"{each.passing} of {each.of_passing} that pass"
         note = "; ".join(filter(None, (counts, _usual(each))))
         lines += style.wrap(f"{_condition(each)} ({note})", "    ", "      ")
-    if group.finding:
-        for fix in wording.recommended(group.finding)[:1]:
-            lines += style.wrap(fix.summary, "  fix: ")
     if group.verdict != "pass":
         lines.append(plain(f"  More: ortdoctor report {group.machines[0].file}"))
     return lines

@@ -17,7 +17,7 @@ def subject_sections(report: Report, *, in_full: bool = True) -> Iterator[list[s
     if report.snapshot.native and (in_full or not report.snapshot.program):
         from ortdoctor.output.sections.native import native_lines
 
-        yield native_lines(report.snapshot)
+        yield native_lines(report.snapshot, in_full)
     if report.snapshot.model:
         from ortdoctor.output.sections.model import model_lines
 

@@ -9,7 +9,7 @@ from ortdoctor.facts.snapshot.target import library_path_variable
 from ortdoctor.support.words import listed
 
 
-def native_lines(snapshot: Snapshot) -> list[str]:
+def native_lines(snapshot: Snapshot, in_full: bool) -> list[str]:
     native, runtime = snapshot.native, snapshot.runtime
     if native is None:
         return []
@@ -22,11 +22,13 @@ def native_lines(snapshot: Snapshot) -> list[str]:
         lines.append(f"  with the {variable} of {script}, which was read and not run")
     if runtime and runtime.binary != snapshot.target.path:
         lines.append(f"ORT: {shortened(snapshot, runtime.binary)}")
-        lines += [f"  {why}" for why in [why_chosen(snapshot)] if why]
+        if in_full and (why := why_chosen(snapshot)):
+            lines.append(f"  {why}")
     rivals = [copy_text(snapshot, copy) for copy in native.other_copies if not copy.platform]
     if rivals and runtime:
         lines.append(f"  not used: {listed(rivals, most=3)}")
-    if platforms := [copy.platform for copy in native.other_copies if copy.platform]:
+    platforms = [copy.platform for copy in native.other_copies if copy.platform]
+    if platforms and in_full:
         indent = "  " if lines else ""
         lines.append(f"{indent}passed over: the builds for {listed(platforms)}")
     if native.other_users:
