@@ -7,8 +7,15 @@ import click
 _MAIN = "Options"
 _GROUPS = {
     "With a model": ("model", "inputs", "dim", "time", "shrink", "rtol", "atol"),
-    "To match your application": ("env", "preload", "option", "provider_option", "plugin"),
-    "Images and processes": ("root", "platform", "static", "pid", "no_ptrace", "probe_python"),
+    "To match your application": (
+        "env",
+        "preload",
+        "option",
+        "provider_option",
+        "plugin",
+        "probe_python",
+    ),
+    "Images and processes": ("root", "platform", "static", "pid", "no_ptrace"),
     "Limits and settings": ("ignore", "no_trials", "timeout", "deadline", "project", "no_config"),
     "Saving the report": ("format", "output", "also", "no_github"),
 }

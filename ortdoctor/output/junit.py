@@ -80,8 +80,9 @@ def _install_case(report: Report) -> Element:
 def _add_plan(report: Report, cases: list[Element]) -> None:
     """It goes in the first failure, since few viewers show the suite's own output."""
     first = next((each for case in cases for each in case.iter("failure")), None)
-    if report.plan and first is not None:
-        first.text = f"{first.text}\n\n{_block(plan_lines(report, Style(verbose=True)))}"
+    plan = _block(plan_lines(report, Style(verbose=True)))
+    if plan and first is not None:
+        first.text = f"{first.text}\n\n{plan}"
 
 
 def _gap_cases(report: Report) -> Iterator[Element]:

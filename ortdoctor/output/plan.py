@@ -17,6 +17,10 @@ from ortdoctor.output.snippets import Snippet, snippets
 from ortdoctor.output.style import Style
 
 _LONGEST_COMMAND = 160  # characters
+_NO_FIX = (
+    "No fix is known. To ask for help, run `ortdoctor bundle -o ort.zip` with the same arguments, "
+    "and attach that file to your question."
+)
 _TITLES = {
     None: "What to do",
     "worked": "What to do (tried on a copy: it works)",
@@ -39,6 +43,9 @@ def plan_parts(report: Report, *, in_full: bool) -> Iterator[Part]:
     """Unless `in_full`, `ortdoctor fix` stands in for an install that is hard to read."""
     plan = report.plan
     if plan is None:
+        errors = [each for each in report.findings if each.severity == "error" and not each.waived]
+        if errors and not any(map(wording.recommended, errors)):
+            yield Part(_TITLES[None], [Paragraph(_NO_FIX)])
         return
     here = [step for step in plan.steps if not (step.elsewhere or step.applied)]
     remarks = [Paragraph(_capitalised(line)) for line in plan.evidence]

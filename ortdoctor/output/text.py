@@ -127,7 +127,7 @@ def _fix_lines(
 
 
 def _plan(report: Report, style: Style) -> list[str]:
-    if report.plan is None:
+    if report.plan is None and report.verdict != "fail":
         return []
     from ortdoctor.output.plan import plan_lines  # a healthy check does not pay for this import
 

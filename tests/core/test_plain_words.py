@@ -6,9 +6,11 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from click.testing import CliRunner
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
 
+from ortdoctor.cli import commands
 from ortdoctor.diagnose.rules.common.shell import command_fix, library_path_fix
 from ortdoctor.diagnose.rules.libraries.phrases import product_names
 from ortdoctor.diagnose.spelling import spelt
@@ -260,3 +262,20 @@ def test_evidence_gives_way_before_the_report_outgrows_a_screen():
     assert len(shown.splitlines()) <= 24
     assert ("fact 0" in shown, "fact 5" in shown) == (True, False)
     assert "fact 5" in verbose(report)
+
+
+@each_format
+def test_an_error_with_no_known_fix_still_gives_one_thing_to_do(name):
+    report = report_saying("it crashes")
+    assert "No fix is known" not in words(report, name)
+    report = replace(report, findings=(replace(report.findings[0], fixes=()),))
+    assert "No fix is known. To ask for help, run ortdoctor bundle" in words(report, name)
+
+
+@pytest.mark.parametrize("command", ["check", "run", "fix", "bundle"])
+def test_help_puts_the_usual_options_first(command):
+    shown = CliRunner().invoke(commands, [command, "--help"]).stdout
+    usual, _, rest = shown.partition("With a model:")
+    assert "--require PROVIDERS" in usual
+    assert "--rtol" in rest
+    assert ("--static" in shown) == (command in ("check", "bundle"))

@@ -105,7 +105,7 @@ def test_of_a_jars_platforms_this_machines_is_chosen(doctor, scratch, tmp_path):
         ("ai/onnxruntime/native/linux-x64/libonnxruntime4j_jni.so", binding.read_bytes()),
     )
 
-    outcome = doctor("check", "ort.jar", env=scratch)
+    outcome = doctor("check", "ort.jar", "-v", env=scratch)
 
     assert outcome.exit_code == 0
     assert "ORT: ort.jar/ai/onnxruntime/native/linux-x64/libonnxruntime.so\n" in outcome.stdout

@@ -72,5 +72,5 @@ def _with_ones(culprit: Culprit, values: dict[str, NodeInput]) -> Iterator[Propo
     # Zeros and negative numbers first; and data comes before the inputs that steer a node.
     suspects.sort(key=lambda x: (_are_positive(x[1].offending_values), -x[0]))
     for number, value in suspects[:_MOST_VALUES_TRIED]:
-        fix = Fix(f"correct the values of {shown(value.name)}; it runs with 1 in their place")
+        fix = Fix(f"correct the values of {shown(value.name)}; the trial set them all to 1")
         yield Proposal(Repair("ones", culprit.index, number, value.element_type), fix, value)
