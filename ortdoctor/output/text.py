@@ -16,7 +16,7 @@ from ortdoctor.support.words import counted, listed
 
 _SCREEN = 24  # lines
 _MOST_EVIDENCE = 6  # lines for a finding, without -v
-_BARE_ADDRESS = re.compile(r"#\d+ \S+\+0x[0-9a-f]+")  # a frame of a stack that has no name
+_BARE_ADDRESS = re.compile(r"#[1-9]\d* \S+\+0x[0-9a-f]+")  # a caller on a stack, with no name
 _SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 _MARK_COLOURS = {"ok": "green", "FAIL": "red", "-": "dim"}
 _VERDICT_COLOURS = {"pass": "green", "fail": "red", "unknown": "yellow"}

@@ -48,6 +48,7 @@ def test_links_lead_somewhere(page):
 def test_command_lines_use_flags_that_exist(page):
     lines = re.findall(rf"ortdoctor ({'|'.join(COMMANDS)}) ([^`\n|&#]*)", page.read_text("utf-8"))
     for name, rest in lines:
+        rest = rest.removesuffix(", or -v").partition(", or -v (")[0]  # the last line of a report
         used = set(re.findall(r"(?<!\S)--?[a-z][\w-]*", rest.partition("-- ")[0]))
         assert used <= flags_of(name), f"ortdoctor {name} {rest}"
 

@@ -276,7 +276,7 @@ def test_a_log_and_its_variants(name, tmp_path):
 
 def test_a_finding_names_the_library_the_line_and_the_next_step():
     ((finding, *_),) = diagnose_log(["starting\n" + LOGS["library"][0]]).groups
-    assert finding.summary == "the loader does not find libcudnn.so.9 (cuDNN 9)"
+    assert finding.summary == "libcudnn.so.9 (cuDNN 9) is not found"
     assert (finding.confidence, finding.provider) == ("suspected", "CUDAExecutionProvider")
     assert re.fullmatch(f"line 2: .*libcudnn.so.9: {NO_FILE}", finding.evidence[0])
     assert finding.fixes[-1].command == "ortdoctor check --require cuda"

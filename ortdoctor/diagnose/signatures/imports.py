@@ -103,7 +103,7 @@ BASELINE = signature(
 )
 REFUSED_STACK = signature(
     "cannot enable executable stack",
-    "the loader refuses a library that asks for an executable stack",
+    "the system refuses a library that asks for an executable stack",
     "executable-stack",
     anyones=True,
 )

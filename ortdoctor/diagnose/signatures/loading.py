@@ -139,7 +139,7 @@ def _not_found(hit: Hit, library: str) -> Symptom:
     elif nvidia and nvidia.major:
         causes = (*_NOT_FOUND, "library-wrong-major")
     part_of = f" ({nvidia.title}{f' {nvidia.major}' if nvidia.major else ''})" if nvidia else ""
-    return _symptom(hit, f"the loader does not find {library}{part_of}", causes, library)
+    return _symptom(hit, f"{library}{part_of} is not found", causes, library)
 
 
 def _posix(hits: Hits) -> Iterator[Symptom]:
