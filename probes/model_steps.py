@@ -21,7 +21,7 @@ _PLAIN = {"graph_optimization_level": OPTIMIZE_NOTHING, "enable_cpu_mem_arena": 
 def run_steps(
     backend: Backend, spec: SessionSpec, graph: Graph, feeds: Mapping[str, Tensor]
 ) -> None:
-    """It stops early, with no error, at a value that cannot be passed from one node to the next."""
+    """Stops early, with no error, at a value that cannot be passed from one node to the next."""
     spec = spec._replace(options={**spec.options, **_PLAIN})
     steps = [graph.ancestry(index, index + 1) for index in range(len(graph.nodes))]
     last_use = {name: index for index, (_, needed) in enumerate(steps) for name in needed}

@@ -49,7 +49,7 @@ class Node(NamedTuple):
 
     @property
     def reads(self) -> list[str]:
-        """Its inputs, and what its subgraphs take from around them."""
+        """The node's inputs, and what its subgraphs take from around them."""
         names = list(filter(None, self.inputs))
         for graph in self.subgraphs:
             nodes = nodes_of(graph)
@@ -66,7 +66,7 @@ class Node(NamedTuple):
                 yield from node.with_nested()
 
     def tensors(self) -> Iterator[tuple[str, Message]]:
-        """Those in its attributes and subgraphs, at any depth, each with a name."""
+        """The tensors in the node's attributes and subgraphs, at any depth, each with a name."""
         for node in self.with_nested():
             for attribute in node.message.messages(5):
                 for tensor in (*attribute.messages(5), *attribute.messages(10)):
@@ -93,7 +93,7 @@ def declared(graph: Message, number: int) -> dict[str, Message]:
 
 
 def initializers(graph: Message) -> dict[str, Message]:
-    """Of a sparse one, its values."""
+    """A sparse initializer gives its values."""
     sparse = (tensor.message(1) for tensor in graph.messages(SPARSE))
     return {tensor.text(8): tensor for tensor in (*graph.messages(INITIALIZERS), *sparse)}
 

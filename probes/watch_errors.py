@@ -51,7 +51,7 @@ class ErrorLog:
         return tally.key
 
     def key_of(self, error: BaseException) -> str | None:
-        """It is known by its text, since to mark it or to hold it would change the program."""
+        """An error is known by its text, since marking or holding it would change the program."""
         text = describe_error(error) or ""
         if len(self._latest) < 10 * _MOST_KINDS:
             return self._latest.get(text)

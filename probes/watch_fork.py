@@ -11,7 +11,7 @@ MOST_RUNS = 2000
 
 
 class ForkWatcher:
-    """Its wrappers step aside in time, to cost a long loop nothing.
+    """The wrappers remove themselves after a while, so that a long loop pays nothing.
 
     They go on ORT's compiled class, since `session.run` may have been bound before the fork.
     """

@@ -18,7 +18,7 @@ _ran: set[str] = set()
 
 
 class SessionRecord:
-    """It does not keep its session alive."""
+    """A record does not keep its session alive."""
 
     def __init__(self, description: dict[str, Any]) -> None:
         self.pid = os.getpid()

@@ -89,7 +89,7 @@ def note_preload_dlls(*_: Any, **__: Any) -> None:
 
 
 def model_of(session: Any) -> dict[str, Any]:
-    """Its path, or None if it was given as bytes, and its size."""
+    """The model's path, or None if it was given as bytes, and its size."""
     if not session._model_path:
         return {"model": None, "model_size": len(getattr(session, "_model_bytes", None) or b"")}
     path = os.fsdecode(session._model_path)

@@ -95,7 +95,7 @@ class Output:
 
 
 def _write_bundle(report: Report, path: str, variables: Mapping[str, str]) -> None:
-    """It is of this very run, which a second run of `bundle` might not repeat."""
+    """The bundle is of this very run, which a second run of `bundle` might not repeat."""
     from ortdoctor.output.bundle.contents import contents
     from ortdoctor.output.bundle.stamp import stamped
     from ortdoctor.output.bundle.write import write_bundle

@@ -41,7 +41,7 @@ def factors_of(snapshot: Snapshot, provider: str) -> list[Factor]:
 
 
 def supplies(snapshot: Snapshot, factors: Collection[Factor]) -> set[Factor]:
-    """Those that bring something which the target has from nowhere else."""
+    """The factors that bring something which the target has from nowhere else."""
     paths = list(_sole_sources(snapshot))
     found = set()
     for factor in factors:

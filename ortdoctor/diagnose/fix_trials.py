@@ -50,7 +50,7 @@ def follow_fixes(snapshot: Snapshot) -> Chain:
 
 
 def _as_met(findings: list[Finding], snapshot: Snapshot) -> list[Finding]:
-    """Of several of one kind, the one that a run complains of comes first: it hides the others."""
+    """Among findings of one kind, the one that a run complains of hides the rest, so leads."""
 
     def place(finding: Finding) -> tuple[int, bool]:
         kind = next(n for n, other in enumerate(findings) if _same_kind(finding, other))

@@ -132,7 +132,7 @@ def _lines_and_exceptions(program: ProgramFacts) -> tuple[str, ...]:
 
 
 def _lines_showing(symptom: Symptom, lines: tuple[str, ...]) -> str:
-    """Its own lines, and as many before them as it takes to show whose error it is."""
+    """The symptom's lines, and as many before them as it takes to show whose error it is."""
     from ortdoctor.diagnose.signatures.reading import symptoms_of
 
     first, last = symptom.hits[0].line - 1, symptom.hits[-1].last_line

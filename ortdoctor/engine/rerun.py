@@ -36,7 +36,7 @@ _LEAST_PATIENCE = 8.0
 
 @record
 class Rerun:
-    """It has no input, and its output is thrown away."""
+    """A second start of the program, with no input and with its output thrown away."""
 
     settings: Settings  # as the user gave them
     command: Sequence[str]

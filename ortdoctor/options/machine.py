@@ -79,7 +79,7 @@ def _capability(text: str) -> Release:
 
 
 def _on_platform(machine: Machine, text: str) -> Machine:
-    """It takes the spellings of wheels, uv, conda and Docker alike."""
+    """Takes a platform as wheels, uv, conda or Docker spell it."""
     lowered = text.strip().lower().replace("manylinux2014", "manylinux_2_17")
     processor, rest = _take(_PROCESSORS, lowered)
     system, rest = _take(_SYSTEMS, rest)

@@ -95,7 +95,7 @@ _OF_THE_MODEL = ("model", "inputs", "dim", "rtol", "atol", "time")
 
 
 def read_table(text: str, path: str) -> dict[str, Any] | None:
-    """Its values by argument name, with paths made absolute. None if there is no such table."""
+    """The table's values by argument name, with absolute paths. None if there is no such table."""
     table = table_at(parse_toml(text, path), "tool").get("ortdoctor")
     if table is None:
         return None

@@ -106,7 +106,7 @@ class Files:
         return done
 
     def stat(self, path: str) -> os.stat_result | None:
-        """Of the file that the path leads to."""
+        """The status of the file that the path leads to."""
         try:
             return os.stat(self.host_path(path))
         except (OSError, ValueError):

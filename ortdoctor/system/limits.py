@@ -23,7 +23,7 @@ _USUAL: dict[str, tuple[int | None, int | None, int | None]] = {
 
 
 def unusual_limits(given: Mapping[str, int | None]) -> list[ResourceLimit]:
-    """Those that a child would have: ours, or in their place those that are given."""
+    """The unusual limits that a child would have: ours, or in their place the given ones."""
     if sys.platform == "win32":
         return []
     import resource
@@ -63,7 +63,7 @@ def _is_below(one: int | None, other: int | None) -> bool:
 
 
 def limits_of(pid: int) -> dict[str, int | None]:
-    """Those of another process that differ from ours."""
+    """The limits of another process that differ from ours."""
     found: dict[str, int | None] = {}
     if sys.platform == "linux":
         import resource

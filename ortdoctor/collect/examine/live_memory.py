@@ -34,7 +34,7 @@ def peek(pid: int, address: int, size: int) -> bytes:
 
 
 def start_of(pid: int) -> tuple[dict[str, str], str]:
-    """Its variables as ORT sees them, and the path by which its program was started."""
+    """The process's variables as ORT sees them, and the path by which it was started."""
     first = _as_variables(procfs.read(f"/proc/{pid}/environ").split(b"\0"))
     now, executed = dict[str, str](), ""
     with suppress(OSError, Unreadable, struct.error), closing(Memory(pid)) as memory:
@@ -77,7 +77,7 @@ def _text(memory: Memory, address: int) -> bytes:
 
 
 def refused_providers(memory: Memory) -> tuple[str, ...]:
-    """Those of which ORT's Python package has warned that its build lacks them."""
+    """The providers that ORT's Python package has warned are not in its build."""
     names, left = set(), _MOST_SEARCHED
     heaps = (x for x in memory.regions if x.writable and x.path in ("", "[heap]"))
     for region in sorted(heaps, key=lambda region: region.end - region.start):

@@ -81,7 +81,7 @@ class _Dump:
         return parser.parse(SimpleNamespace(Location=self._places[kind]), self.file)
 
     def stack_of(self, tid: int) -> tuple[int, bytes]:
-        """Its address and its bytes. A full dump keeps them with all the other memory."""
+        """The stack's address and bytes. A full dump keeps them with all the other memory."""
         threads = self.listing(_THREADS, MinidumpThreadList).threads
         stack = next((each.Stack for each in threads if each.ThreadId == tid), None)
         if stack is None:

@@ -75,7 +75,7 @@ def standing_still(
 
 
 def never_resting(glimpses: Sequence[ProcessStacks], deadline: Deadline) -> list[int]:
-    """Those with a thread that runs on, perhaps in ORT, and never waits for anything."""
+    """The processes with a thread that runs on, perhaps in ORT, and never waits."""
 
     def waits(thread: int) -> bytes | None:
         return procfs.status(thread).get(b"voluntary_ctxt_switches")
@@ -93,7 +93,7 @@ def never_resting(glimpses: Sequence[ProcessStacks], deadline: Deadline) -> list
 
 
 def spinning_stacks(pid: int) -> ProcessStacks | None:
-    """Its stacks, if most looks find one thread at a spin-wait instruction of ORT's."""
+    """The process's stacks, if most samples find one thread at a spin-wait in ORT."""
     hits: dict[int, int] = {}
     with suppress(OSError, Unreadable), closing(Memory(pid)) as memory:
         for _ in range(_SAMPLES):

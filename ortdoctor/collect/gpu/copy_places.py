@@ -106,7 +106,7 @@ class Places:
             yield from map(self.paths.dirname, closure.binaries)
 
     def _meant_by(self, entry: str) -> Iterator[str]:
-        """It may hold what only a shell expands, or name the folder above or a file within."""
+        """An entry may hold what only a shell expands, or name the folder above or a file."""
         home = self._environment.get("HOME", "")
         path = _HOME.sub(lambda _: home, entry.strip("\"' ")) if home else entry.strip("\"' ")
         yield self.paths.dirname(path) if self._files.is_file(path) else path

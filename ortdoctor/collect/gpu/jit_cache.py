@@ -41,7 +41,7 @@ def with_cache(change: Change, environment: Mapping[str, str]) -> Change:
 
 @cache
 def _scratch_folder() -> TemporaryDirectory[str] | None:
-    """It is removed when this process ends."""
+    """The folder is removed when this process ends."""
     from tempfile import TemporaryDirectory
 
     try:

@@ -149,7 +149,7 @@ class Tree:
         return posixpath.join(folder, name)
 
     def _folder(self, name: str) -> str:
-        """Its real path, made if need be. Links resolve inside the root, so none leads out."""
+        """The folder's real path, made if need be. No link leads out of the root."""
         if name in self._folders:
             return self._folders[name]
         real = "/"
@@ -178,7 +178,7 @@ class Tree:
         return path
 
     def _white_out(self, folder: str, name: str) -> None:
-        """It hides what lower layers brought, and nothing of its own layer."""
+        """A whiteout hides what lower layers brought, and nothing of its own layer."""
         layer, path = self._brought.get(folder, {}).get(name), posixpath.join(folder, name)
         if layer is None:
             return

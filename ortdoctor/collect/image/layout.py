@@ -24,7 +24,7 @@ _NAME_KEYS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
 
 
 class BadImage(Exception):
-    """Its text goes on from the image's path."""
+    """The message continues a sentence that starts with the image's path."""
 
 
 class Store(Protocol):

@@ -153,7 +153,7 @@ class _Command:
         return found[0] if found else None
 
     def _python_that_lacks_ort(self, pythons: list[str]) -> str | None:
-        """It is at fault if the image has ORT for another Python, or nowhere."""
+        """A Python is at fault if the image has ORT for another Python, or nowhere."""
         has_others = environments_with_ort(self._files, self._folder, self.variables)
         return pythons[0] if pythons and has_others else None
 

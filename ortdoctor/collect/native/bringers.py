@@ -27,7 +27,7 @@ def package_and_dependents(files: Files, path: str) -> tuple[str | None, tuple[s
 
 
 def _dependents(files: Files, package: str, name: str) -> Iterator[str]:
-    """Those that list it, and for which Node's search ends at this copy."""
+    """The packages that depend on this one, and for which Node's search ends at this copy."""
     project = re.split(r"[\\/]node_modules[\\/]", package)[0]
     parent = package.rpartition(f"{os.sep}node_modules{os.sep}")[0]
     folders = [project, parent, *_packages_in(files, project)]

@@ -53,7 +53,7 @@ def has_ort_name(path: str) -> bool:
 
 
 def exports(files: Files, path: str, names: Iterable[str]) -> set[str]:
-    """Those of the names that the file exports."""
+    """The names, among those given, that the file exports."""
     kind = files.binary(path).format
     if kind == "elf":
         from ortdoctor.system.binaries.elf import has_export

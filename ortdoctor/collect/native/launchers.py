@@ -68,7 +68,7 @@ def launchers_in(files: Files, top: str, paths: Sequence[str]) -> list[Launcher]
 
 
 def launchers_near(files: Files, program: str) -> Iterator[Launcher]:
-    """Those beside a program, or in the folder above, that start it."""
+    """The scripts that start a program, and lie beside it or in the folder above."""
     for folder in dict.fromkeys((folder_of(program), folder_of(folder_of(program)))):
         paths = [os.path.join(folder, name) for name in files.listdir(folder)]
         yield from (each for each in launchers_in(files, folder, paths) if each.starts(program))

@@ -51,7 +51,7 @@ def is_for_another_linux(files: Files, path: str) -> bool:
 
 
 def as_seen_from_afar(closure: Closure) -> Closure:
-    """That this machine lacks a library says nothing of that one. ORT's own files come along."""
+    """A library missing here may exist on the target's machine, unless ORT ships it."""
 
     def unjudged(link: Link) -> Link:
         if link.state != "missing" or "onnxruntime" in base_name(link.name):

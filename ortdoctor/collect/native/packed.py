@@ -16,7 +16,7 @@ MOST_ARCHIVES = 2000
 
 
 def archives_with_ort(files: Files, paths: Iterable[str]) -> list[str]:
-    """Those that are named for it come first. Each real file is listed once."""
+    """Archives that are named for ORT come first. Each real file is listed once."""
     ordered = sorted(paths, key=lambda path: not _is_named_for_ort(path))[:MOST_ARCHIVES]
     found: dict[str, str] = {}
     for path in ordered:

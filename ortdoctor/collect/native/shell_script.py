@@ -19,7 +19,7 @@ _BUILT_IN = ("set", "echo", "exit", "if", "fi", "[", "[[", "test", "}")
 
 
 class ShellScript:
-    """It knows the usual ways in which a script finds its own folder, and takes every branch."""
+    """Follows the usual ways in which a script finds its own folder, and takes every branch."""
 
     def __init__(self, text: str, path: str, folder: str, inherited: Mapping[str, str]) -> None:
         """As if it were started as `path`, from `folder`."""

@@ -94,7 +94,7 @@ def users_of_ort(
 
 
 def fitting(files: Files, entry: str, copies: Sequence[str]) -> list[str]:
-    """Those that this entry could load; failing that all, so that the misfit is reported."""
+    """The copies that this entry could load, or else all, so that the misfit is reported."""
     system, machine = kind_of(files, entry)
     same = [p for p in copies if kind_of(files, p) == (system, machine)]
     return same or [p for p in copies if files.binary(p).slice_for(machine)] or list(copies)

@@ -63,7 +63,7 @@ class NativeTarget:
 
     @property
     def archives(self) -> tuple[str, ...]:
-        """Those that hold ORT, where the target is a folder that has no other."""
+        """The archives that hold ORT, where the target is a folder with no other copy."""
         return self._subject.archives
 
     def describe(self, deadline: Deadline) -> Snapshot:

@@ -72,7 +72,7 @@ def _describe(process: SeenProcess) -> FailedLoad:
 
 
 def _files_near(files: Files, process: SeenProcess) -> Iterator[str]:
-    """Those in the folders that were tried come first."""
+    """Files in the folders that were tried come first."""
     tried = list(dict.fromkeys(os.path.dirname(path) for path, _ in process.open_attempts))
     for folder in tried:
         yield from _search(files, folder, depth=0)

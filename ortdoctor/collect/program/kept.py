@@ -36,7 +36,7 @@ class Kept:
         return _as_npz(self._newest("failed", keys))
 
     def _keys(self, session: WatchedSession) -> list[str]:
-        """Of all the sessions that it stands for."""
+        """The keys of all the repeated sessions that this one stands for."""
         kind = replace(session, ran=False, count=1)
         sessions = self._notes.sessions.items()
         return [key for key, each in sessions if replace(each, ran=False, count=1) == kind]

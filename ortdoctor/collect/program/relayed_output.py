@@ -75,7 +75,7 @@ class RelayedOutput:
 
 
 def _is_wine() -> bool:
-    """Its desktop inherits the pipe and outlives every process, so the relay would never end."""
+    """Wine's desktop inherits the pipe and outlives the program, so a relay would never end."""
     if sys.platform != "win32":
         return False
     import ctypes
@@ -95,7 +95,7 @@ def _imitate_stderr(writer: int) -> None:
 
 
 def _start_relay(reader: int, mark: bytes) -> subprocess.Popen[bytes]:
-    """It is out of reach of Ctrl-C, so that the program's last words get through."""
+    """The relay is out of reach of Ctrl-C, so that the program's last words get through."""
     python = getattr(sys, "_base_executable", None) or sys.executable
     process = subprocess.Popen(
         [python, "-I", "-S", "-c", read_source("relay") or "", mark.hex()],

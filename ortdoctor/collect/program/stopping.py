@@ -78,7 +78,7 @@ class Stacks:
         return process is not None and is_python(process.executable)
 
     def _pids(self) -> list[int]:
-        """Those that have ORT come first, in case there are too many."""
+        """Processes that have ORT come first, in case there are too many."""
         known = self._sampler.processes
         others = [pid for pid in self._sampler.alive() if pid != self._root and pid in known]
         others.sort(key=lambda pid: not (pid in known and known[pid].loads_ort))

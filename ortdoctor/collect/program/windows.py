@@ -82,7 +82,7 @@ def run_program(
 
 
 def _main_stacks(debugger: Debugger) -> Iterator[ProcessStacks]:
-    """It leaves those threads suspended, so it is only for a program that is about to be ended."""
+    """This leaves the main threads suspended, so it is only for a program about to be ended."""
     for pid, process in list(debugger.processes.items()):
         if frames := process.main_stack():
             executable = next(iter(process.modules.loaded()), None)

@@ -35,7 +35,7 @@ def _required(headers: str) -> Iterator[str]:
 
 
 def lock_file(files: Files, prefix: str, ort: Sequence[Distribution]) -> str | None:
-    """That of the project which holds this environment, if it pins an installed ORT."""
+    """The lock file of the project that holds this environment, if it pins an installed ORT."""
     for path in lock_files_of(prefix):
         pinned = files.read_bytes(path, _LARGEST_LOCK) or b""
         if any(each.name.encode() in pinned for each in ort):

@@ -30,7 +30,7 @@ _HOW_TO_CREATE = {
 
 
 def project_environment(files: Files, folder: str, variables: Mapping[str, str]) -> str | None:
-    """Of several, the first that has ORT. One that is broken is an error."""
+    """The project's first environment with ORT, or else its first. A broken one is an error."""
     found = []
     for prefix in _places(files, folder, variables):
         if files.is_dir(prefix) and (python := find_interpreter(files, prefix)):
@@ -41,7 +41,7 @@ def project_environment(files: Files, folder: str, variables: Mapping[str, str])
 
 
 def enclosing_environment(files: Files, start: str, variables: Mapping[str, str]) -> str | None:
-    """That of the nearest project at or above `start`, within the same repository."""
+    """The environment of the nearest project at or above `start`, within the same repository."""
     folder = start
     while True:
         is_project = any(files.stat(os.path.join(folder, name)) for name in _MARKS)
@@ -74,7 +74,7 @@ def how_to_create(files: Files, folder: str) -> str | None:
 
 
 def _is_trusted(files: Files, prefix: str, start: str) -> bool:
-    """Its python will be run, and anyone can leave a .venv in /tmp."""
+    """The environment's python will be run, and anyone can leave a .venv in /tmp."""
     own, here = files.stat(prefix), files.stat(start)
     if sys.platform == "win32" or files.root or not (own and here):
         return True

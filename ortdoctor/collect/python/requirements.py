@@ -20,7 +20,7 @@ _REQUIREMENT = re.compile(rf"^Requires-Dist: *({_CHOSEN}[^\n@]*)$", re.MULTILINE
 
 
 def with_requirements(files: Files, python: PythonFacts) -> PythonFacts:
-    """It reads a file of every package, so a healthy install is spared it."""
+    """This reads a file of every package, so it is skipped for a healthy install."""
     pins = (pin for folder in python.search_path for pin in _pins_in(files, folder))
     beside = files.listdir(os.path.dirname(python.executable))
     return replace(

@@ -33,7 +33,7 @@ class Symbols:
         self._exports: dict[str, frozenset[Symbol] | None] = {}
 
     def constant_mutex_users(self) -> tuple[str, ...]:
-        """They lock mutexes through msvcp140.dll, and never have it initialise one."""
+        """The binaries that lock mutexes through msvcp140.dll, and never have it initialise one."""
         paths = dict.fromkeys(link.needed_by for link in self._links())
         return tuple(
             path

@@ -179,7 +179,7 @@ def _change(
 
 
 def download_size(snapshot: Snapshot, requirements: Sequence[str]) -> int:
-    """Of the wheels that the table knows, in bytes."""
+    """In bytes, counting only the wheels that the table knows."""
     machine, total = machine_of(snapshot), 0
     for wanted in filter(None, map(parsed, requirements)):
         wheels = filter(machine.installs, builds(wanted.name) or builds(wanted.name, "companions"))

@@ -39,7 +39,7 @@ def looks_like_orts_own(report: Report) -> bool:
 
 
 def other_releases(snapshot: Snapshot) -> list[str]:
-    """Those that suit this machine, its packages, its CUDA and the model, oldest first."""
+    """The releases that suit this machine, its packages, its CUDA and the model, oldest first."""
     assert snapshot.python and snapshot.runtime and snapshot.runtime.package
     package, model = snapshot.runtime.package, snapshot.model
     needs = replace(

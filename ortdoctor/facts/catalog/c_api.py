@@ -139,6 +139,6 @@ STATUS_NAMES = (
 
 
 def functions_of(minor: int) -> tuple[str, ...]:
-    """Those that ORT 1.minor is known to have, in the order of its table."""
+    """The functions that ORT 1.minor is known to have, in the order of its table."""
     lengths = [length for since, length in _LENGTHS.items() if since <= minor]
     return FUNCTIONS[: max(lengths, default=0)]

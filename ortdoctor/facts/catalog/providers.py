@@ -134,7 +134,7 @@ def find(name: str) -> Provider | None:
 
 
 def describe(name: str) -> Provider:
-    """Its entry, or a bare one for a provider that is not listed."""
+    """The provider's entry, or a bare one for a provider that is not listed."""
     short = name.removesuffix(SUFFIX) or name
     return find(name) or Provider(short, short)
 

@@ -34,7 +34,7 @@ class AbsentModule:
 
 @record
 class UnresolvedSymbols:
-    """Those that a binary needs, and that neither its libraries nor the program defines."""
+    """Symbols that a binary needs, and that neither its libraries nor the program defines."""
 
     failure: str
     binary: str

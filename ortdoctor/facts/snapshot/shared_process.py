@@ -43,7 +43,7 @@ class SharedProcess:
 
     @property
     def api_sharers(self) -> list[OrtUser]:
-        """Those that get different copies of ORT, and keep their API in the same variable."""
+        """The users that get different copies of ORT, and keep their API in the same variable."""
         for user in self.users:
             alike = [each for each in self.users if each.api_variable == user.api_variable]
             if user.api_variable and len({each.gets for each in alike}) > 1:

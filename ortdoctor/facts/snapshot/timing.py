@@ -49,7 +49,7 @@ class Measure:
 
 @record
 class Profile:
-    """Of a session with a provider. The shares are of the time in all nodes."""
+    """Where a session with a provider spent its time. The shares are of the time in all nodes."""
 
     cpu_share: float
     copy_share: float

@@ -40,7 +40,7 @@ class Section(NamedTuple):
 
 
 def read_elf(stream: BinaryIO, path: str, size: int) -> Binary:
-    """Of a damaged file, whatever could be read before the damage is kept."""
+    """If the file is damaged, whatever could be read before the damage is kept."""
     binary = Binary(path, "elf", size)
     try:
         image = ElfImage(stream, size)

@@ -106,7 +106,7 @@ class ElfImage:
         return self._tags.get(name, [])
 
     def tag(self, name: str) -> int | None:
-        """Of a repeated tag, the loader keeps the last."""
+        """If a tag is repeated, the loader keeps the last."""
         values = self.tags(name)
         return values[-1] if values else None
 

@@ -83,7 +83,7 @@ def _covers(entry: Any, address: int) -> bool:
 
 
 def _functions(parent: Any, address: int) -> list[Any]:
-    """Those that hold the address, the outermost first."""
+    """The functions that hold the address, the outermost first."""
     scopes = []
     for child in parent.iter_children():
         if child.tag in _CODE and _covers(child, address):

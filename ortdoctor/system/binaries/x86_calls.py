@@ -54,7 +54,7 @@ class _Step(NamedTuple):
 def expectation(
     read: Read, address: int, stack_pointer: int, pops: Sequence[int]
 ) -> Expectation | None:
-    """Of the call that returns to `address`.
+    """What the caller expects of the call that returns to `address`.
 
     `pops` has the bytes that its function popped, and then those of the calls just before it.
     """

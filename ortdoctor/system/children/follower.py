@@ -138,7 +138,7 @@ class Follower(threading.Thread):
         return ptrace.seize(self.pid, options)
 
     def _leave_new_threads(self, thread: int) -> None:
-        """Those that this stopped thread starts from now on are not followed."""
+        """Threads that this stopped thread starts from now on are not followed."""
         from ortdoctor.system.linux.process import ptrace
 
         ptrace.set_options(thread, self._options & ~ptrace.FOLLOW_THREADS)

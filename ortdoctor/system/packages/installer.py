@@ -33,7 +33,7 @@ class StepFailed(Exception):
 def run_installer(
     words: Sequence[str], variables: Mapping[str, str], scratch: str, deadline: Deadline
 ) -> None:
-    """Its temporary files go to `scratch`, so that an interrupted run leaves none."""
+    """The installer's temporary files go to `scratch`, so that an interrupted run leaves none."""
     environment = {name: value for name, value in variables.items() if name not in _ELSEWHERE}
     environment |= _SETTINGS | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
     name = "pip" if "-m" in words else os.path.basename(words[0])

@@ -38,7 +38,7 @@ class _Copy:
 
 
 class HookedProcess:
-    """It is the `Process` of its calls too."""
+    """A process with hooks in it. It also serves as the `Process` of its calls."""
 
     pointer_size = 8
     has_wide_paths = False

@@ -45,7 +45,7 @@ class Object:
         return self.remains is not None and self.remains != self.when_alive
 
     def is_surely_gone(self, call: Call) -> bool:
-        """Its address may since have gone to an object from a function that is not followed."""
+        """A released object's address may have gone to one from a function that is not followed."""
         now = call.process.read(self.address, _FINGERPRINT)
         if self.kind == "session" and self.was_destroyed:
             word = call.process.pointer_size  # every session begins with the same vtable

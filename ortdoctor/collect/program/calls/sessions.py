@@ -42,7 +42,7 @@ class SessionRecord:
         self.update(registered=tuple(dict.fromkeys((*self.appended, CPU))))
 
     def bind(self, binding: Binding) -> None:
-        """It is noted before ORT answers, in case that never happens, and again afterwards."""
+        """A binding is noted before ORT answers, in case it never does, and again afterwards."""
         others = [each for each in self.facts.bindings if each != replace(binding, error=None)]
         if binding not in others and len(others) < _MOST_BINDINGS:
             self.update(bindings=(*others, binding))

@@ -69,7 +69,7 @@ class GpuCase:
 
     @property
     def devices(self) -> list[Device]:
-        """Those that CUDA shows, in its order, with what NVML adds."""
+        """The GPUs that CUDA shows, in its order, with what NVML adds."""
         told = {each.address: each for each in self.nvml.devices or () if each.address}
         return [
             replace(device, free_memory=more.free_memory, compute_mode=more.compute_mode)

@@ -57,7 +57,7 @@ def other_drivers(case: GpuCase) -> list[Fix]:
 
 
 def other_gpu(case: GpuCase) -> Fix | None:
-    """Of the others that this process may use, the emptiest that ORT has code for."""
+    """Picks the emptiest other GPU that this process may use and that ORT has code for."""
     suitable = [
         (device.free_memory or 0, -index)
         for index, device in enumerate(case.devices)

@@ -71,7 +71,7 @@ def touched_file_is_altered(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def _faults_by_failure(snapshot: Snapshot) -> Iterator[tuple[Failure, list[TouchedFault]]]:
-    """Those closest to the failure come first. A file is blamed once, for the first failure."""
+    """Faults closest to the failure come first. A file is blamed once, for the first failure."""
     faults = (snapshot.ownership or Ownership()).faults
     blamed: set[str] = set()
     for failure in failures(snapshot) if faults else ():

@@ -162,7 +162,7 @@ def _on_stack(process: SharedProcess, crash: Crash) -> list[OrtInProcess]:
 
 
 def _failures(snapshot: Snapshot, process: SharedProcess) -> tuple[str, ...]:
-    """Its crash, and what was printed about it. The errors of its sessions have other causes."""
+    """The process's crash, and what was printed about it. Session errors have other causes."""
     assert snapshot.program is not None
     ids = []
     for failure in program_failures(snapshot.program):

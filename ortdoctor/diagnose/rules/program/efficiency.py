@@ -66,7 +66,7 @@ def too_many_threads(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def _pool_size(program: ProgramFacts, process: WatchedProcess) -> int:
-    """Of its largest session on the CPU: the sessions of one process mostly run in turn."""
+    """The pool of the largest session on the CPU: a process mostly runs its sessions in turn."""
     if process.ort_threads is not None:
         return process.ort_threads
     sizes = [0]

@@ -28,7 +28,7 @@ def sessions_of(snapshot: Snapshot) -> tuple[WatchedSession, ...]:
 
 
 def local(names: tuple[str, ...] | None) -> list[str]:
-    """Those that compute on this machine, other than the CPU's."""
+    """The providers that compute on this machine, other than the CPU's."""
     return [name for name in names or () if name != CPU and not providers.describe(name).remote]
 
 

@@ -26,7 +26,7 @@ _STATUSES: dict[str, Status] = {"crash": "crash", "hang": "hang", "fallback": "f
 
 
 def worst_failure(program: ProgramFacts) -> Failure | None:
-    """Of those that are seen without reading its output, which a second run does not have."""
+    """Only failures that show without the program's output count: a second run has none."""
     failures = (each for each in program_failures(program) if each.ending != "printed")
     return next((each for each in failures if each.stops), None)
 

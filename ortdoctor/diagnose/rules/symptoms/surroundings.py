@@ -221,7 +221,7 @@ def _about(snapshot: Snapshot, factor: Factor, run: ProviderRun) -> list[str | N
 
 
 def _libraries_in(snapshot: Snapshot, entry: Factor, run: ProviderRun) -> list[str]:
-    """Those that the failing run took from that folder. Any that it complained of come first."""
+    """The libraries that the failing run took from that folder, with any it complained of first."""
     paths = list(run.child.trace.loaded if run.child.trace else ())
     for closure in snapshot.closures or ():
         if closure.provider in (None, run.provider):

@@ -79,7 +79,7 @@ def _thread_ids(pid: int) -> list[int]:
 
 
 def _stat(pid: int, tid: int) -> tuple[str, list[str]]:
-    """Its name, and the fields that follow it."""
+    """The thread's name, and the fields that follow it."""
     text = procfs.read(f"/proc/{pid}/task/{tid}/stat").decode("utf-8", "replace")
     head, _, rest = text.rpartition(")")
     return head.partition("(")[2], rest.split()

@@ -33,7 +33,7 @@ _PAGE = 4096
 
 
 class BadCore(Exception):
-    """Its text goes on from the core's path."""
+    """The message continues a sentence that starts with the core's path."""
 
 
 class Segment(NamedTuple):
@@ -60,7 +60,7 @@ class _Mapping(NamedTuple):
 
 class Core(Memory):
     def __init__(self, stream: IO[bytes], files: Files) -> None:
-        """It takes the place of Memory's own, which opens a live process."""
+        """Memory's own constructor is not called, since it opens a live process."""
         self._stream, self._files = stream, files
         self._size = stream.seek(0, os.SEEK_END)
         self._modules = {}

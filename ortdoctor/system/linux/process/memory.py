@@ -38,7 +38,7 @@ class Region(NamedTuple):
 
 
 class Memory:
-    """That of a live process. A core file overrides how it is opened and read."""
+    """The memory of a live process. A core file overrides how it is opened and read."""
 
     def __init__(self, thread: int) -> None:
         self.machine = os.uname().machine
@@ -146,7 +146,7 @@ class Module:
         return None
 
     def address_of(self, wanted: str) -> int | None:
-        """Of a function or a variable that the module exports."""
+        """The address of a function or a variable that the module exports."""
         names, symbols = self._symbols
         entries = [entry for entry in _SYMBOL.iter_unpack(symbols) if entry[2]]
         name = wanted.encode() + b"\0"

@@ -24,7 +24,7 @@ class _History:
 
 
 class Progress:
-    """It knows nothing where there is no /proc, and then no process is called idle."""
+    """Tells how long processes have been idle. Without /proc, none is called idle."""
 
     def __init__(self) -> None:
         self._histories: dict[int, _History] = {}
@@ -54,7 +54,7 @@ class Progress:
         self._histories = histories
 
     def idle_seconds(self, pid: int | None = None) -> float | None:
-        """Of that process, or else of all together. None if it was never looked at."""
+        """For one process, or else for all together. None if it was never looked at."""
         histories = self._histories
         times = [each.worked_at for key, each in histories.items() if pid in (None, key)]
         return round(self._looked_at - max(times), 1) if times else None

@@ -35,7 +35,7 @@ _FIRST_FIELD = 8  # where std::runtime_error and Ort::Exception keep their text
 
 
 def exception_in_flight(thread: int, registers: Sequence[int]) -> tuple[str, str | None] | None:
-    """Its type, and its what() if that can be read."""
+    """The C++ exception's type, and its what() if that can be read."""
     with suppress(OSError), closing(Memory(thread)) as memory:
         return exception_in(memory, registers)
     return None

@@ -98,7 +98,7 @@ class WindowsProcess:
         return links
 
     def _delay_imports(self, importers: list[str]) -> list[Link]:
-        """They load at the first call, if any, with no regard to how their importer was loaded."""
+        """Delayed imports load at the first call, however their importer was loaded."""
         twin = self.copy()
         links: list[Link] = []
         queue, seen = deque(importers), set()

@@ -70,7 +70,7 @@ class Hooks:
         function: int,
         only_if: Callable[[int], object] | None = None,
     ) -> None:
-        """It is lifted for each call that stops, until `put_back` is called."""
+        """The breakpoint is lifted for each call that stops, until `put_back` is called."""
         first_byte = api.read_memory(self._process, function, 1)
         if function not in self._breakpoints and first_byte:
             hook = Hook(name, module, function, first_byte=first_byte, only_if=only_if)
@@ -104,7 +104,7 @@ class Hooks:
             api.patch_memory(self._process, table, bytes(data))
 
     def forget(self, base: int) -> None:
-        """That module has been unloaded."""
+        """Called when the module at `base` has been unloaded."""
         self._breakpoints = {at: x for at, x in self._breakpoints.items() if x.module.base != base}
 
     def choose_stops(self, when: Callable[[Hook], int]) -> None:

@@ -114,7 +114,7 @@ def _return_addresses(modules: Modules, thread: int, context: Context) -> Iterat
 
 
 def _has_symbols(modules: Modules, module: Module) -> bool:
-    """Those of mingw, or a PDB beside it. Wine's dbghelp corrupts our heap over a PDB's lines."""
+    """From mingw, or a PDB beside the module. Wine's dbghelp corrupts our heap over PDB lines."""
     if is_of_windows(module.path):
         return False
     header = module.base + read_number(modules.process, module.base + 0x3C, 4)

@@ -31,7 +31,7 @@ class Patch(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    """Its addresses count from the loader's first byte."""
+    """The addresses count from the loader's first byte."""
 
     hook: Patch
     jump: Patch

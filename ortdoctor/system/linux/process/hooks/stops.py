@@ -36,7 +36,7 @@ def hook_stop(machine: Machine, thread: int) -> Stop | None:
 
 
 def answer(machine: Machine, stop: Stop, value: int) -> None:
-    """It is never 0, so that a real SIGURG at the same place is not taken for the hook's."""
+    """An answer is never 0, so that a real SIGURG at the same place is not taken for the hook's."""
     words = list(stop.registers)
     words[machine.answer_word] = value
     ptrace.set_registers(stop.thread, words)

@@ -163,7 +163,7 @@ def assembled(listing: str) -> bytes:
 
 
 def _distance(after: int, target: int) -> bytes:
-    """It raises struct.error for a target that is out of reach."""
+    """Raises struct.error for a target that is out of reach."""
     return struct.pack("<i", target - after)
 
 
