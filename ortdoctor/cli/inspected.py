@@ -20,10 +20,11 @@ def _inspected(snapshot: Snapshot) -> Iterator[str]:
         yield from (root + path for path in closure.binaries)
     if snapshot.native and snapshot.native.launcher:
         yield root + snapshot.native.launcher
-    for process in program.processes if program else ():
+    if program is None:
+        return
+    for process in program.processes:
         yield from process.libraries or ()
-    for model in {session.model for session in (program.sessions if program else ())}:
-        if model:
-            from ortdoctor.collect.model.reading import external_data
+    for model in {session.model for session in program.sessions if session.model}:
+        from ortdoctor.collect.model.reading import external_data
 
-            yield from (model, *external_data(model))
+        yield from (model, *external_data(model))

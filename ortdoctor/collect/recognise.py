@@ -46,9 +46,9 @@ def recognise(path: str) -> Kind | None:
         return "program"
     if start.startswith(b"PK"):
         return _zip_kind(path)
-    from ortdoctor.system.compression import compression_of
+    from ortdoctor.system.compression import compression_of, is_tar
 
-    if compression_of(start) or start[257:262] == b"ustar":
+    if compression_of(start) or is_tar(start):
         return _packed_kind(path)
     if (start[:1] == b"\x08" and path.lower().endswith(".onnx")) or start[4:8] == b"ORTM":
         return "model"
@@ -107,7 +107,7 @@ def _zip_kind(path: str) -> Kind | None:
 
 def _packed_kind(path: str) -> Kind | None:
     from ortdoctor.collect.image.tars import tar_form
-    from ortdoctor.system.compression import DAMAGE, decompressed
+    from ortdoctor.system.compression import DAMAGE, decompressed, is_tar
 
     try:
         with open(path, "rb") as file, decompressed(file) as stream:
@@ -116,7 +116,7 @@ def _packed_kind(path: str) -> Kind | None:
         return None
     if start.startswith(b"\x7fELF") and start[16:18] in _ET_CORE:
         return "core"
-    if start[257:262] != b"ustar":
+    if not is_tar(start):
         return None
     return "image" if tar_form(path) else "archive"
 

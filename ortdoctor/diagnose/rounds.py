@@ -35,7 +35,9 @@ def next_round(snapshot: Snapshot, searches: Sequence[Search]) -> Round:
             what = f"the search {search.wanted.__name__}"
             result.gaps.append(Gap(what, own_failure(error), required=True))
             continue
-        for experiment in wanted if search.side_by_side else wanted[:1]:
+        if not search.side_by_side:
+            wanted = wanted[:1]
+        for experiment in wanted:
             if experiment not in result.experiments:
                 result.experiments.append(experiment)
     return result

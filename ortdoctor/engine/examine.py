@@ -14,7 +14,8 @@ from ortdoctor.collect.native import TRY_RUN
 from ortdoctor.collect.program.observed import ORT_FILE
 from ortdoctor.diagnose.rules.program.queries import loaded_providers
 from ortdoctor.engine.check import take_snapshot
-from ortdoctor.engine.watch_program import full_name, program_wins, with_doubts
+from ortdoctor.engine.reconcile import reconciled
+from ortdoctor.engine.watch_program import full_name
 from ortdoctor.facts.queries import is_fault
 from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -92,7 +93,7 @@ def _with_install(
     own = (replace(gap, why=gap.why.removesuffix(f"; {TRY_RUN}")) for gap in snapshot.gaps)
     gaps = (*own, *sighting.gaps, *_gaps(sighting, is_probed=not why))
     snapshot = replace(snapshot, program=snapshot.program or program, gaps=gaps)
-    return with_doubts(program_wins(snapshot))
+    return reconciled(snapshot)
 
 
 def _request(request: Request, sighting: Sighting) -> Request:

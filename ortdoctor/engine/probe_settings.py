@@ -132,8 +132,10 @@ def _leads_to(executable: str, environment: Mapping[str, str], runtime: str) -> 
 
 def _provider_linker(process: WatchedProcess) -> str | None:
     """A plugin or an addon that links a provider, in a process that crashed."""
+    if not is_fault(process.crash):
+        return None
     files = open_files(None)
-    for path in process.libraries or () if is_fault(process.crash) else ():
+    for path in process.libraries or ():
         if any(map(providers.of_library, files.binary(path).needed)):
             return path
     return None

@@ -29,7 +29,8 @@ def suspect_model(
     suspects = (*_sessions_that_ended_it(program, process, kept), *_raised(program, process, kept))
     for session, feed in suspects:
         has_file = session.model is not None and os.path.isfile(session.model)
-        if path := session.model if has_file else _whole_copy(kept.model(session)):
+        path = session.model if has_file else _whole_copy(kept.model(session))
+        if path:
             return ModelSettings(path, feed, session=program.sessions.index(session))
     return None
 

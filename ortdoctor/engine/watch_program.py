@@ -1,4 +1,4 @@
-"""The course of `run`: the program once, and then the ordinary probes."""
+"""What `run` does: it starts the program once, and then the ordinary probes."""
 
 from __future__ import annotations
 
@@ -19,11 +19,12 @@ from ortdoctor.collect.program.notes import Notes, read_notes
 from ortdoctor.collect.program.observed import Observed
 from ortdoctor.collect.program.shared_processes import shared_processes
 from ortdoctor.collect.program.watcher_folder import watcher_folder, with_watcher, without_watcher
-from ortdoctor.diagnose.rules.program.queries import has_more_than_probe, obtained, why_unseen
+from ortdoctor.diagnose.rules.program.queries import has_more_than_probe, obtained
 from ortdoctor.engine.check import fit_to_store, take_snapshot
 from ortdoctor.engine.declared_inputs import with_declared_inputs
 from ortdoctor.engine.printed_lines import PrintedLines, without_private_message
 from ortdoctor.engine.probe_settings import probe_settings
+from ortdoctor.engine.reconcile import reconciled
 from ortdoctor.engine.replayed_copies import without_copies
 from ortdoctor.engine.rerun import Rerun
 from ortdoctor.engine.unstarted_python import unstarted_python
@@ -31,7 +32,7 @@ from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.settings import Settings
 from ortdoctor.facts.snapshot.program import ProgramFacts
 from ortdoctor.facts.snapshot.root import Snapshot
-from ortdoctor.facts.snapshot.target import CPU, Gap
+from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.support.deadline import Deadline
 from ortdoctor.support.errors import InputError, own_failure
 from ortdoctor.system.files import Files
@@ -127,14 +128,18 @@ def _watch(
     gaps = (*unadvised, *observed.gaps, *watcher_gaps(program, observed, notes))
     program = snapshot.program or program
     snapshot = fit_to_store(replace(snapshot, program=program, gaps=gaps))
-    return with_doubts(program_wins(snapshot))
+    return reconciled(snapshot)
 
 
 def exit_code_of(snapshot: Snapshot) -> int:
     """The program's own, unless that is 0 and it did not get a provider that was required."""
     program = snapshot.program or ProgramFacts()
+    if program.exit_code:
+        return program.exit_code
     answers = [obtained(snapshot, provider) for provider in program.demanded]
-    return program.exit_code or (1 if False in answers else 3 if None in answers else 0)
+    if False in answers:
+        return 1
+    return 3 if None in answers else 0
 
 
 def _programs_share(settings: Settings) -> Deadline:
@@ -228,32 +233,3 @@ def _unprobed(settings: Settings, program: ProgramFacts, why: str) -> Snapshot:
         environment=variables.recorded(variables.target_environment(settings)),
         gaps=(Gap("ONNX Runtime", why, required=True),),
     )
-
-
-def program_wins(snapshot: Snapshot) -> Snapshot:
-    """A provider that the program got is not at fault for failing to load in a probe."""
-    assert snapshot.program is not None
-    sessions = snapshot.program.sessions
-    for run in snapshot.runs:
-        got = any(run.provider in (session.registered or ()) for session in sessions)
-        lost = any(run.provider in session.lost for session in sessions)
-        got = got and not lost and run.status in ("fallback", "unavailable")
-        if (got or has_more_than_probe(snapshot, run.provider)) and not run.canaries:
-            why = "the program got it, by some setup that a probe does not repeat; see "
-            why += "--preload" if got else "`ortdoctor check --env`"
-            rest = tuple(name for name in snapshot.required if name != run.provider) or (CPU,)
-            snapshot = replace(
-                snapshot.with_gap(Gap(f"that {providers.title(run.provider)} computes", why)),
-                request=replace(snapshot.request, require=rest),
-            )
-    return snapshot
-
-
-def with_doubts(snapshot: Snapshot) -> Snapshot:
-    assert snapshot.program is not None
-    for provider in snapshot.program.demanded:
-        if obtained(snapshot, provider) is None:
-            what = f"that the program got {providers.title(provider)}"
-            why = why_unseen(snapshot, provider) or "its library was mapped, but not probed"
-            snapshot = snapshot.with_gap(Gap(what, why, True, provider))
-    return snapshot

@@ -27,7 +27,7 @@ def quoted(run: ProviderRun | None, pattern: str = "", most: int = 1) -> list[st
     """The last lines that the child printed or raised which match, without ORT's log prefixes."""
     lines = map(without_log_prefix, run.said.splitlines() if run else ())
     kept = [line for line in lines if re.search(pattern, line) and not _FILLER.search(line)]
-    cut = (line[:_LONGEST_QUOTE] + "..." * (len(line) > _LONGEST_QUOTE) for line in kept)
+    cut = (f"{line[:_LONGEST_QUOTE]}..." if len(line) > _LONGEST_QUOTE else line for line in kept)
     return [f"it said: {line}" for line in list(dict.fromkeys(cut))[-most:]]
 
 

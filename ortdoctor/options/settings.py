@@ -114,7 +114,9 @@ def _path(flag: str, path: PathText | None) -> str | None:
 
 def _names(flag: str, values: Names | None) -> tuple[str, ...]:
     names: list[str] = []
-    for value in [values] if isinstance(values, str) else values or ():
+    if isinstance(values, str):
+        values = [values]
+    for value in values or ():
         listed = [name.strip() for name in value.split(",") if name.strip()]
         if not listed:
             raise InputError(f"{flag} needs a name")

@@ -18,7 +18,7 @@ from ortdoctor.output.bundle.read import DAMAGE, Entry, open_zip, read_bundle, z
 from ortdoctor.output.saved_reports import NoReport, parse_snapshot
 from ortdoctor.support.errors import InputError
 from ortdoctor.system.binaries import open_regular
-from ortdoctor.system.compression import compression_of
+from ortdoctor.system.compression import compression_of, is_tar
 
 MOST_FILES = 100_000
 _ZIP_START = b"PK"
@@ -67,7 +67,7 @@ def _of_stream(stream: IO[bytes], name: str, depth: int) -> Iterator[Saved]:
         data += stream.read(LARGEST_SNAPSHOT)
         if len(data) > LARGEST_SNAPSHOT:
             raise InputError(f"{name} is over {LARGEST_SNAPSHOT >> 20} MB, which no report is")
-        if compression_of(data) or data[257:262] == b"ustar":
+        if compression_of(data) or is_tar(data):
             raise InputError(f"{name} is packed, but not as a zip file; unpack it first")
         yield Saved(name, parse_snapshot(data, name))
         return

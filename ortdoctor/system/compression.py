@@ -28,6 +28,10 @@ def compression_of(start: bytes) -> str | None:
     return next((name for magic, name in _MAGICS.items() if start.startswith(magic)), None)
 
 
+def is_tar(start: bytes) -> bool:
+    return start[257:262] == b"ustar"
+
+
 def decompressed(stream: io.BufferedReader) -> IO[bytes]:
     """To be read from start to end. It is `stream` itself if that is not compressed."""
     method = compression_of(stream.peek(6))

@@ -104,7 +104,9 @@ def _native(sighting: Sighting) -> str:
         begun = start(files, executable, sighting.variables, copies_near(files, executable))
         if begun.user and begun.ort and files.realpath(begun.ort) == files.realpath(runtime):
             return executable
-    for path in libraries if sighting.process.crash else ():
+    if not sighting.process.crash:
+        return runtime
+    for path in libraries:
         is_orts = providers.of_library(base_name(path))
         if not is_orts and any(map(providers.of_library, files.binary(path).needed)):
             return path

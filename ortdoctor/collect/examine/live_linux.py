@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 
 from ortdoctor.collect.examine import live_memory
+from ortdoctor.collect.examine.mapped_files import MappedProcess
 from ortdoctor.collect.examine.sighting import Sighting
 from ortdoctor.collect.examine.stuck import (
     is_orts_own,
@@ -18,8 +18,6 @@ from ortdoctor.collect.examine.stuck import (
     standing_still,
 )
 from ortdoctor.collect.native.contents import holds_ort
-from ortdoctor.collect.program.observed import ORT_FILE
-from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.snapshot.examined import ChangedFile, Examined, LiveProcess
 from ortdoctor.facts.snapshot.process import ProcessStacks
 from ortdoctor.facts.snapshot.program import ProgramFacts, WatchedProcess
@@ -41,44 +39,6 @@ MOST_PROCESSES = 64
 
 _MOST_DESCENDANTS = 2000
 _MOST_SCANNED = 3
-_DELETED = " (deleted)"
-# pip renames a package's folder so, before it deletes it.
-_STASHED = re.compile(r"(?<=-packages/)~[^/]*runtime(?=/)")
-_TEMPORARY = ("/memfd:", "/dev/", "/SYSV")
-
-
-class _Process:
-    """What /proc says of one. Raises OSError if it has gone, or is not ours."""
-
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
-        self._top = os.readlink(f"/proc/{pid}/root").rstrip("/")
-        self.executable = self.path(os.readlink(f"/proc/{pid}/exe"))
-        self.starts: dict[str, int] = {}  # of each library's first page
-        self.unlinked: set[str] = set()
-        first_pages = {}
-        for line in os.fsdecode(procfs.read(f"/proc/{pid}/maps")).splitlines():
-            span, access, offset, _, _, *rest = line.split(None, 5)
-            name = "".join(rest)
-            if not name.startswith("/") or name.startswith(_TEMPORARY):
-                continue
-            path = self.path(name)
-            if int(offset, 16) == 0:
-                first_pages[path] = int(span.partition("-")[0], 16)
-            if "x" in access and path in first_pages:
-                self.starts[path] = first_pages[path]
-                if name.endswith(_DELETED):
-                    self.unlinked.add(path)
-        self.ort = next(filter(ORT_FILE.search, self.starts), None)
-
-    def path(self, shown: str) -> str:
-        """As the process itself spells it, which under chroot is not as /proc shows it to us."""
-        path = _STASHED.sub("onnxruntime", shown.removesuffix(_DELETED))
-        return path.removeprefix(self._top) if f"{path}/".startswith(f"{self._top}/") else path
-
-    @property
-    def has_provider(self) -> bool:
-        return any(providers.of_library(base_name(path)) for path in self.starts)
 
 
 def read_live(pid: int, use_ptrace: bool, deadline: Deadline) -> Sighting:
@@ -139,14 +99,14 @@ def read_live(pid: int, use_ptrace: bool, deadline: Deadline) -> Sighting:
     )
 
 
-def _open(pid: int) -> _Process:
+def _open(pid: int) -> MappedProcess:
     if not procfs.available():
         raise InputError("--pid reads /proc, and this one is not mounted or is another container's")
     status = procfs.status(pid)
     if not status:
         raise InputError(f"there is no process {pid}; it may have ended, or be in a container")
     try:
-        return _Process(int(status[b"Tgid"]))
+        return MappedProcess(int(status[b"Tgid"]))
     except PermissionError:
         user = status[b"Uid"].split()[1].decode()
         how = "as that user or as root; in a container, root needs --cap-add SYS_PTRACE"
@@ -155,7 +115,7 @@ def _open(pid: int) -> _Process:
         raise InputError(f"process {pid} has ended, or is a thread of the kernel") from None
 
 
-def _descendants(pid: int) -> Iterator[_Process]:
+def _descendants(pid: int) -> Iterator[MappedProcess]:
     """Our own process is none of them, though a shell that started us is a fair target."""
     children: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
@@ -167,7 +127,7 @@ def _descendants(pid: int) -> Iterator[_Process]:
         if len(found) < _MOST_DESCENDANTS:
             found += children.pop(child, [])
         with suppress(OSError):
-            yield _Process(child)
+            yield MappedProcess(child)
 
 
 def _allowance(live: Sequence[LiveProcess]) -> float | None:
@@ -180,7 +140,7 @@ def _allowance(live: Sequence[LiveProcess]) -> float | None:
     return min([len(cpus), *quotas]) or None
 
 
-def _watched(process: _Process, live: LiveProcess | None) -> WatchedProcess:
+def _watched(process: MappedProcess, live: LiveProcess | None) -> WatchedProcess:
     return WatchedProcess(
         process.pid,
         process.executable,
@@ -192,7 +152,7 @@ def _watched(process: _Process, live: LiveProcess | None) -> WatchedProcess:
     )
 
 
-def _files_of(process: _Process) -> Files:
+def _files_of(process: MappedProcess) -> Files:
     """A service with a private /tmp has mounts of its own too, so the files themselves decide."""
     root, folder = f"/proc/{process.pid}/root", "/"
     with suppress(OSError):
@@ -207,7 +167,7 @@ def _files_of(process: _Process) -> Files:
     return files
 
 
-def _changed(process: _Process, files: Files) -> Iterator[ChangedFile]:
+def _changed(process: MappedProcess, files: Files) -> Iterator[ChangedFile]:
     """A file that was installed again as it was has not changed."""
     for path in sorted(process.unlinked):
         page = files.read_bytes(path, 4096)
@@ -225,7 +185,7 @@ def _owner(pid: int) -> Owner | None:
     return None if user == os.geteuid() else Owner(user, group, groups)
 
 
-def _unseen_stacks(users: Sequence[_Process]) -> Iterator[Gap]:
+def _unseen_stacks(users: Sequence[MappedProcess]) -> Iterator[Gap]:
     try:
         Memory(users[0].pid).close()
     except PermissionError:
@@ -235,17 +195,19 @@ def _unseen_stacks(users: Sequence[_Process]) -> Iterator[Gap]:
         pass
 
 
-def _live(process: _Process, stacks: ProcessStacks | None, scans: bool) -> LiveProcess:
+def _live(process: MappedProcess, stacks: ProcessStacks | None, scans: bool) -> LiveProcess:
     pid, threads = process.pid, stacks.threads if stacks else ()
     own = [each for each in threads if is_orts_own(each, pid)]
     allowed, pinned, inherited = set[int](), set[int](), False
     with suppress(OSError):
         allowed = os.sched_getaffinity(pid)
-        for name in os.listdir(f"/proc/{pid}/task") if own else ():
-            cpus = os.sched_getaffinity(int(name))
-            pinned |= cpus - allowed if len(cpus) <= 2 else set()  # a core, or its two threads
+        if own:
+            for name in os.listdir(f"/proc/{pid}/task"):
+                cpus = os.sched_getaffinity(int(name))
+                if len(cpus) <= 2:  # a core, or its two threads
+                    pinned |= cpus - allowed
     with suppress(OSError, KeyError):
-        parent = _Process(int(procfs.status(pid)[b"PPid"]))
+        parent = MappedProcess(int(procfs.status(pid)[b"PPid"]))
         is_same = process.ort and parent.starts.get(process.ort) == process.starts[process.ort]
         inherited = bool(is_same) and procfs.is_fork(pid)
     refused: tuple[str, ...] = ()

@@ -119,13 +119,16 @@ class Places:
         for pattern in patterns:
             yield from ((folder, origin, base) for folder in self._expand(base, pattern))
 
+    def _matches(self, folder: str, pattern: str) -> list[str]:
+        if "*" not in pattern:
+            return [pattern]
+        return [name for name in self._files.listdir(folder) if fnmatchcase(name, pattern)]
+
     def _expand(self, base: str, pattern: str) -> list[str]:
         found = [base]
         for part in pattern.split("/"):
-            found = [
-                self.paths.join(folder, name)
-                for folder in found
-                for name in (self._files.listdir(folder) if "*" in part else [part])
-                if "*" not in part or fnmatchcase(name, part)
-            ][:_MOST_MATCHES]
+            below = []
+            for folder in found:
+                below += [self.paths.join(folder, name) for name in self._matches(folder, part)]
+            found = below[:_MOST_MATCHES]
         return [folder for folder in found if self._files.is_dir(folder)]

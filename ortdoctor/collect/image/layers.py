@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import hashlib
 import io
 import os
 import posixpath
@@ -11,9 +10,9 @@ import shutil
 import stat
 import sys
 import tarfile
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import IO, Any
+from typing import IO
 
+from ortdoctor.collect.image.hashing import HashingReader
 from ortdoctor.collect.image.layout import BadImage
 from ortdoctor.collect.image.tars import PIECE, TAR_DAMAGE, inside, members
 from ortdoctor.support.deadline import Deadline
@@ -50,11 +49,11 @@ class Tree:
     def add_layer(self, stored: IO[bytes], digest: str | None, diff_id: str | None) -> None:
         """`digest` is of the stored bytes. Failing that, `diff_id` is of the tar in them."""
         self._number += 1
-        with _Hashing(stored, digest) as outer:
+        with HashingReader(stored, digest) as outer:
             problem = None
             try:
                 stream = decompressed(io.BufferedReader(outer, PIECE))
-                with _Hashing(stream, None if digest else diff_id) as inner:
+                with HashingReader(stream, None if digest else diff_id) as inner:
                     self._add_all(io.BufferedReader(inner, _AHEAD))
                     matches = inner.matches()
             except TAR_DAMAGE as error:
@@ -70,7 +69,7 @@ class Tree:
         """With no digest to check, only the tar's end mark shows that it is whole."""
         self._number += 1
         try:
-            with _Hashing(stream, None) as counted:
+            with HashingReader(stream, None) as counted:
                 end = self._add_all(io.BufferedReader(counted, PIECE))
                 counted.matches()
         except TAR_DAMAGE as error:
@@ -229,46 +228,3 @@ def _write(tar: tarfile.TarFile, info: tarfile.TarInfo, host: str) -> None:
             file.truncate(info.size)
         elif info.size > PIECE:
             shutil.copyfileobj(content, file, PIECE)
-
-
-class _Hashing(io.RawIOBase):
-    """Hashes what is read through it, on a second core."""
-
-    def __init__(self, stream: IO[bytes], digest: str | None) -> None:
-        self.size = 0
-        self._stream = stream
-        method, _, self._expected = (digest or "").partition(":")
-        self._hash = hashlib.new(method) if method in ("sha256", "sha512") else None
-        self._worker = ThreadPoolExecutor(1)
-        self._last: Future[None] | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if self._hash is None:
-            count: int = self._stream.readinto(buffer)  # type: ignore[attr-defined]
-            self.size += count
-            return count
-        data = self._take(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def _take(self, size: int) -> bytes:
-        data = self._stream.read(size)
-        self.size += len(data)
-        if self._hash:
-            if self._last:
-                self._last.result()
-            self._last = self._worker.submit(self._hash.update, data)
-        return data
-
-    def matches(self) -> bool:
-        """Reads what is left first."""
-        while self._take(PIECE):
-            pass
-        return self._hash is None or self._hash.hexdigest() == self._expected
-
-    def close(self) -> None:
-        self._worker.shutdown()
-        super().close()

@@ -37,13 +37,13 @@ def with_generated(
 def other_sizes(inputs: Sequence[Declared], asked: Mapping[str, int]) -> Iterator[dict[str, int]]:
     """For a model that refuses the usual ones: one long item, as a window of sound is, and then
     the least of everything."""
-    axes = [
-        (each.free_name(axis), axis > 0 and axis == len(each.shape) - 1)
-        for each in inputs
-        if each.shape and each.element_type in TYPES and not each.is_optional
-        for axis, size in enumerate(each.shape)
-        if isinstance(size, str) and not _DERIVED.search(size)
-    ]
+    axes = []  # the name of each free size, and whether it is the length of an item
+    for each in inputs:
+        if not each.shape or each.element_type not in TYPES or each.is_optional:
+            continue
+        for axis, size in enumerate(each.shape):
+            if isinstance(size, str) and not _DERIVED.search(size):
+                axes.append((each.free_name(axis), 0 < axis == len(each.shape) - 1))
     lengths = {name for name, is_last in axes if is_last}
     for length in _OTHER_LENGTHS:
         yield {name: length if name in lengths else 1 for name, _ in axes} | dict(asked)

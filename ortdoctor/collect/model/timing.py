@@ -66,7 +66,9 @@ def _with_settings(inspection: Inspection, snapshot: Snapshot, first: Timing) ->
     """Each in a child of its own, since a release may refuse a setting or crash on it."""
     provider = (first.contender or first.reference).provider
     given = {*snapshot.request.options, *snapshot.request.options_of(provider)}
-    for setting in _worth_trying(snapshot, first) if snapshot.request.trials else ():
+    if not snapshot.request.trials:
+        return
+    for setting in _worth_trying(snapshot, first):
         if setting.name not in given:
             inspection.progress(f"timing the model with {setting.name}={setting.value}")
             with suppress(NotTimed):

@@ -132,8 +132,10 @@ def _shell_entries(files: Files, top: str, path: str, text: str) -> tuple[list[s
 def _resolved(script: ShellScript, start: str) -> Iterator[str]:
     """A relative entry depends on where the program starts, and an empty one is that folder."""
     value = script.variables["LD_LIBRARY_PATH"]
+    if not value:
+        return
     place, *others = script.places or {script.folder}
-    for part in re.split("[:;]", value) if value else ():
+    for part in re.split("[:;]", value):
         if part == _INHERITED:
             yield part
         elif part or (place, others) != (start, []):

@@ -57,7 +57,8 @@ class Needs:
         for link in self._wanted(path):
             if link.chosen is None:
                 is_needed = link.state == "missing" and link.kind == "linked"
-                self.missing += [link.name] * (is_needed and link.name not in self.missing)
+                if is_needed and link.name not in self.missing:
+                    self.missing.append(link.name)
             elif link.chosen.path not in self._seen:
                 self._seen.add(link.chosen.path)
                 self._visit_below(link.chosen.path)

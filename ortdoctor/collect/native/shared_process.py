@@ -47,7 +47,8 @@ def shared_process(
         gets = next((each for each in loaded if _answers_to(files, each, name)), None)
         if gets is None and brings and (brings in loaded or path not in modules):
             gets = brings
-            loaded += [brings] * (brings not in loaded)
+            if brings not in loaded:
+                loaded.append(brings)
         if gets:
             lacking = missing_versions(name, files.binary(path), files.binary(gets))
             users.append(OrtUser(path, gets, brings, lacking, is_assumed=path not in modules))

@@ -53,7 +53,8 @@ def survey(files: Files, top: str) -> Survey:
             break
         name = base_name(path)
         if contents.has_ort_name(name):
-            found.copies += [path] * files.is_file(path)
+            if files.is_file(path):
+                found.copies.append(path)
         elif ARCHIVE_NAME.fullmatch(name):
             found.archives.append(path)
         elif not (_NOT_A_PROGRAM.fullmatch(name) or providers.library_stem(name)):

@@ -77,7 +77,12 @@ class NativeTarget:
             environment=variables.recorded(self.environment),
             runtime=runtime and plugins.with_plugins(runtime, self._plugins),
             native=replace(native_facts(self.files, self._subject, begun, loads), shared=shared),
-            gaps=(*self._subject.gaps, *self._launcher_gaps, *self._gaps(begun), *_doubt(shared)),
+            gaps=(
+                *self._subject.gaps,
+                *self._launcher_gaps,
+                *self._gaps(begun),
+                *_may_meet(shared),
+            ),
         )
 
     def link(self, snapshot: Snapshot, change: Change) -> tuple[Closure, ...] | None:
@@ -235,7 +240,8 @@ class NativeTarget:
             yield Gap("that ORT runs", hints, required=True)
 
 
-def _doubt(shared: SharedProcess | None) -> Iterator[Gap]:
+def _may_meet(shared: SharedProcess | None) -> Iterator[Gap]:
+    """Files alone do not show whether two copies of ORT end up in one process."""
     if shared is None:
         return
     may_be_refused = any(user.is_addon and user.missing_versions for user in shared.users)

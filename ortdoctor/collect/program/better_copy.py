@@ -12,10 +12,12 @@ from ortdoctor.system.files import Files
 def with_better_copy(lack: VersionLack) -> VersionLack:
     files = Files()
     asker, name = files.binary(lack.needed_by), files.binary(lack.path).soname
+    if not name:
+        return lack
     origin = os.path.dirname(lack.needed_by)
-    for entry in (asker.runpath or asker.rpath) if name else ():
+    for entry in asker.runpath or asker.rpath:
         folder = entry.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
-        path = os.path.normpath(os.path.join(folder, name or ""))
+        path = os.path.normpath(os.path.join(folder, name))
         if lack.version in files.binary(path).versions_defined:
             return replace(lack, better=path)
     return lack

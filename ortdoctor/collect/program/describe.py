@@ -47,6 +47,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         inherited = process.forked and bool(imported)
         has_ort = process.loads_ort or process.executable in static or bool(process.calls)
         in_python = noted or inherited or (pid in notes.watched and not has_ort)
+        saw_all_sessions = bool(process.calls and process.calls.saw_all_sessions)
         processes.append(
             WatchedProcess(
                 pid,
@@ -56,8 +57,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
                 None if process.libraries is None else tuple(process.libraries),
                 process.unloaded,
                 uses_ort=noted or has_ort,
-                sessions_watched=in_python
-                or bool(process.calls and process.calls.saw_all_sessions),
+                sessions_watched=in_python or saw_all_sessions,
                 calls_watched=process.calls is not None,
                 called=process.calls.libraries if process.calls else (),
                 threads=process.threads,

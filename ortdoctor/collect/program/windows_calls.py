@@ -170,7 +170,9 @@ class WindowsCalls:
 
     def _hook_ort(self, module: Module) -> None:
         exports = exports_starting(self._process.handle, module, "Ort", _LARGEST_EXPORTS)
-        for name, address in exports.items() if ENTRY_POINT in exports else ():
+        if ENTRY_POINT not in exports:
+            return
+        for name, address in exports.items():
             if name in (ENTRY_POINT, _DML_OF_DEVICE) or name.startswith(EXPORT_PREFIX):
                 self._hooks.add_breakpoint(name.replace(_DML_OF_DEVICE, _DML), module, address)
 

@@ -56,23 +56,16 @@ def _installation(executable: str) -> str:
 
 
 def _version(files: Files, executable: str, venv: Mapping[str, str], base: str) -> str | None:
-    hints = (
-        venv.get("version") or venv.get("version_info") or "",
-        *(
-            name
-            for name in files.listdir(os.path.join(base, "conda-meta"))
-            if name[:8] == "python-3"
-        ),
-        os.path.basename(files.realpath(executable)),
-        *(
-            path[len(base) :]
-            for path in files.expand(os.path.join(base, "lib", "python3*", "os.py"))
-        ),
-        *(
-            f"3.{path[:-4].rpartition('python3')[2]}"
-            for path in files.expand(f"{base}/python3*.dll")
-        ),
-    )
+    hints = [venv.get("version") or venv.get("version_info") or ""]
+    for name in files.listdir(os.path.join(base, "conda-meta")):
+        if name.startswith("python-3"):
+            hints.append(name)
+    hints.append(os.path.basename(files.realpath(executable)))
+    for path in files.expand(os.path.join(base, "lib", "python3*", "os.py")):
+        hints.append(path[len(base) :])
+    for path in files.expand(f"{base}/python3*.dll"):
+        minor = path.removesuffix(".dll").rpartition("python3")[2]
+        hints.append(f"3.{minor}")
     found = (re.search(r"3\.\d+(\.\d+)?", hint) for hint in hints)
     return next((match[0] for match in found if match), None)
 

@@ -19,8 +19,11 @@ def hiding_standard_modules(files: Files, folders: Iterable[str]) -> Iterator[st
     """A folder that is the standard library itself hides nothing."""
     for folder in dict.fromkeys(folders):
         entries = files.listdir(folder)
-        for entry in () if "os.py" in entries and "encodings" in entries else entries:
+        if "os.py" in entries and "encodings" in entries:
+            continue
+        for entry in entries:
             name, path = entry.removesuffix(".py"), os.path.join(folder, entry)
             if name in sys.stdlib_module_names and name not in _OUT_OF_REACH:
                 source = path if name != entry else os.path.join(path, "__init__.py")
-                yield from [path] * files.is_file(source)
+                if files.is_file(source):
+                    yield path

@@ -61,7 +61,8 @@ def needs_of(snapshot: Snapshot, package: str | None = None) -> Needs:
     python, provider = snapshot.python, snapshot.required[0]
     if package == GPU_PACKAGE:
         wanted = [name for name in NVIDIA_PROVIDERS[1::-1] if name in snapshot.required]
-        provider = wanted[0] if wanted else CPU if snapshot.request.require else providers.CUDA
+        default = CPU if snapshot.request.require else providers.CUDA
+        provider = wanted[0] if wanted else default
     elif package:
         provider = (providers.of_distribution(package) or providers.describe(CPU)).name
     installed = {each.name: each.version for each in reversed(python.packages if python else ())}

@@ -29,9 +29,10 @@ def apply(rehearsal: Rehearsal) -> Report:
         target.progress("making a backup")
         for root, parts in groups:
             backups.enter_context(_restored_on_failure(root, parts))
-        for step in recording.steps if recording else ():
-            target.progress("updating the lock file")
-            target.run(step.words)
+        if recording:
+            for step in recording.steps:
+                target.progress("updating the lock file")
+                target.run(step.words)
         for fix, snapshot in rehearsal.done:
             target.progress(fix.summary)
             target.carry_out(snapshot, fix.steps)

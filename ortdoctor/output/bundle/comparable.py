@@ -102,7 +102,9 @@ def _files(snapshot: Snapshot) -> Facts:
     for path in runtime.provider_libraries.values() if runtime else ():
         yield Fact(base_name(path), "present", (base_name(path),))
     for closure in snapshot.closures or ():
-        for binary in closure.binaries.values() if closure.role == "program" else ():
+        if closure.role != "program":
+            continue
+        for binary in closure.binaries.values():
             for name in filter(providers.of_library, binary.needed):
                 yield Fact(f"link to {name}", f"in {base_name(binary.path)}", (name,))
     yield from _search_path(snapshot)

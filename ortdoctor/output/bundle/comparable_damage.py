@@ -33,13 +33,15 @@ def _in_packages(snapshot: Snapshot, ownership: Ownership) -> Facts:
     for each in ownership.faults:
         if each.owner:
             paths.setdefault(each.owner.name, []).append(each.fault.path)
-    for ort in (snapshot.python.ort or ()) if snapshot.python else ():
+    orts = snapshot.python.ort if snapshot.python else None
+    for ort in orts or ():
         if ort.fault_count:
             package = ort.distribution.name
             paths.setdefault(package, []).extend(fault.path for fault in ort.faults or ())
             counts[package] = ort.fault_count
     for package, found in paths.items():
         names = [base_name(path) for path in dict.fromkeys(found)]
-        more = ", ..." * (max(len(names), counts.get(package, 0)) > _MOST_NAMES)
-        value = ", ".join(names[:_MOST_NAMES]) + more
+        value = ", ".join(names[:_MOST_NAMES])
+        if max(len(names), counts.get(package, 0)) > _MOST_NAMES:
+            value += ", ..."
         yield Fact(f"damaged in {package}", value, (package, *names))

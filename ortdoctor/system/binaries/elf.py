@@ -90,23 +90,23 @@ def _with_dynamic_section(binary: Binary, image: ElfImage) -> Binary:
             versions.setdefault(library, []).append(version)
     flags = image.tag("DT_FLAGS_1") or 0
     interpreters = [entry for entry in image.segments("PT_INTERP") if entry.p_filesz]
-    stacks = image.segments("PT_GNU_STACK")
+    # Linkers older than the PIE flag are told by DT_DEBUG, which only programs have.
+    is_old_pie = bool(interpreters) and image.tag("DT_DEBUG") is not None
+    is_pie = bool(flags & _DF_1_PIE) or is_old_pie
+    if stacks := image.segments("PT_GNU_STACK"):
+        executable_stack = bool(stacks[-1].p_flags & _PF_X)
+    else:  # the file gets the machine's default, which on x86 is executable
+        executable_stack = binary.machine in ("x86", "x86-64")
     return replace(
         binary,
         soname=text("DT_SONAME"),
         needed=tuple(image.string(index) for index in image.tags("DT_NEEDED")),
         interpreter=image.string_at(interpreters[0].p_offset) if interpreters else None,
-        # Linkers older than the PIE flag are told by DT_DEBUG, which only programs have.
-        is_program=image.header.e_type == "ET_EXEC"
-        or bool(flags & _DF_1_PIE)
-        or (bool(interpreters) and image.tag("DT_DEBUG") is not None),
+        is_program=image.header.e_type == "ET_EXEC" or is_pie,
         rpath=folders("DT_RPATH"),
         runpath=folders("DT_RUNPATH"),
         no_default_folders=bool(flags & _DF_1_NODEFLIB),
-        # A file that does not say gets the machine's default, which on x86 is executable.
-        executable_stack=bool(stacks[-1].p_flags & _PF_X)
-        if stacks
-        else binary.machine in ("x86", "x86-64"),
+        executable_stack=executable_stack,
         versions_needed={library: tuple(names) for library, names in versions.items()},
         versions_defined=tuple(name for name, _ in image.versions_defined()),
     )

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from ortdoctor.collect.program.calls.functions import described
 from ortdoctor.facts.catalog.c_api import STATUS_NAMES
@@ -13,6 +13,9 @@ from ortdoctor.facts.snapshot.process import Frame
 
 MOST_ITEMS = 200  # that are read of any array
 _LONGEST_ERROR = 1500
+
+Way = Literal["input", "output"]
+_WAYS: tuple[Way, ...] = ("input", "output")
 
 
 class Process(Protocol):
@@ -63,6 +66,16 @@ class Call:
 
     def texts(self, address: int, count: int) -> list[str]:
         return [self.text(each) for each in self.pointers(address, count)]
+
+    def named_values(self) -> Iterator[tuple[Way, int, int]]:
+        """For each input and output of a run, the addresses of its name and of its OrtValue."""
+        if not self.has("inputs"):
+            return
+        for way in _WAYS:
+            names = self.pointers(self[f"{way}_names"], self[f"{way}_count"])
+            values = self.pointers(self[f"{way}s"], self[f"{way}_count"])
+            for name, value in zip(names, values, strict=False):
+                yield way, name, value
 
     def path(self, parameter: str) -> str:
         data = self.process.read(self[parameter], 4096)

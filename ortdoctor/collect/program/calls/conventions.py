@@ -34,8 +34,9 @@ class Conventions:
         expected = expectation(
             self._process.read, return_address, call.stack_pointer + popped, pops
         )
-        for each in before[: expected.calls - 1] if expected else ():
-            self._sites[each] = self._sites[each]._replace(expected=Expectation("cdecl"))
+        if expected:
+            for each in before[: expected.calls - 1]:
+                self._sites[each] = self._sites[each]._replace(expected=Expectation("cdecl"))
         caller = None
         if expected and expected.convention == "cdecl" and len(self._wrong()) < _MOST_NAMED:
             caller = own_caller(call.stack())

@@ -90,13 +90,10 @@ class Lifetimes:
     def _freed_buffers(self, call: Call) -> Iterator[Breach]:
         binding = self._objects.given(call, "binding")
         buffers = dict(binding.bound) if binding and not binding.released else {}
-        for way in ("input", "output") if call.has("inputs") else ():
-            names = call.pointers(call[f"{way}_names"], call[f"{way}_count"])
-            addresses = call.pointers(call[f"{way}s"], call[f"{way}_count"])
-            for name, address in zip(names, addresses, strict=False):
-                value = self._objects.find("value", address)
-                if value and value.buffer and not value.released:
-                    buffers[call.text(name)] = value.buffer
+        for _, name, address in call.named_values():
+            value = self._objects.find("value", address)
+            if value and value.buffer and not value.released:
+                buffers[call.text(name)] = value.buffer
         for label, buffer in buffers.items():
             if buffer and (how := how_freed(buffer, call)):
                 yield Breach("buffer-freed", label, call, buffer.lent_by, how)

@@ -89,14 +89,10 @@ def device_bindings(call: Call, objects: Objects) -> list[Binding]:
         way: Literal["input", "output"] = "input" if call.function == "BindInput" else "output"
         return [Binding(call.text(call["name"]), way, source.device, call.has("value"))]
     found = []
-    ways: tuple[Literal["input", "output"], ...] = ("input", "output")
-    for way in ways if call.has("inputs") else ():
-        names = call.pointers(call[f"{way}_names"], call[f"{way}_count"])
-        addresses = call.pointers(call[f"{way}s"], call[f"{way}_count"])
-        for name, address in zip(names, addresses, strict=False):
-            value = objects.find("value", address)
-            if value and value.device and not value.released:
-                found.append(Binding(call.text(name), way, value.device, True))
+    for way, name, address in call.named_values():
+        value = objects.find("value", address)
+        if value and value.device and not value.released:
+            found.append(Binding(call.text(name), way, value.device, True))
     return found
 
 

@@ -177,7 +177,8 @@ class CallWatch:
         self._objects.begin_release(target, call)
         if target.released and kind in ("env", "session"):
             self.wake()
-            for session in [target] if kind == "session" else self._objects.sessions():
+            sessions = [target] if kind == "session" else self._objects.sessions()
+            for session in sessions:
                 if session is target or (session.needs is target and not session.released):
                     self._await(session)
 

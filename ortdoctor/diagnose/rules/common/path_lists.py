@@ -19,7 +19,7 @@ def entries_of(snapshot: Snapshot, name: str) -> list[str]:
 
 
 def entries_for(snapshot: Snapshot, name: str, path: str) -> list[str]:
-    """Those that stand for this path. A relative or empty one starts at the working folder."""
+    """The entries that mean this path. A relative or empty one starts at the working folder."""
     wanted = _normal(snapshot, path)
     return [entry for entry in entries_of(snapshot, name) if _normal(snapshot, entry) == wanted]
 

@@ -55,7 +55,9 @@ _FIRST_TO_DO_WITHOUT_CPU_LIST = (1, 26)
 def threads_refused(snapshot: Snapshot) -> Iterator[Finding]:
     refused = [run for run in snapshot.runs if run.failed and _lacks_thread(snapshot, run)]
     whole = run_for(snapshot, None)
-    for run in [whole] if whole and whole in refused else refused:
+    if whole and whole in refused:
+        refused = [whole]
+    for run in refused:
         is_numpy = said(run, _FROM_OPENBLAS) and run.stage == "import"
         who = "NumPy's OpenBLAS" if is_numpy else "ORT"
         lift = (

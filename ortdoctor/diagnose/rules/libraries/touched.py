@@ -73,8 +73,10 @@ def touched_file_is_altered(snapshot: Snapshot) -> Iterator[Finding]:
 def _faults_by_failure(snapshot: Snapshot) -> Iterator[tuple[Failure, list[TouchedFault]]]:
     """Faults closest to the failure come first. A file is blamed once, for the first failure."""
     faults = (snapshot.ownership or Ownership()).faults
+    if not faults:
+        return
     blamed: set[str] = set()
-    for failure in failures(snapshot) if faults else ():
+    for failure in failures(snapshot):
         own = [f for f in faults if f.failure == failure.id and f.fault.path not in blamed]
         blamed.update(each.fault.path for each in own)
         if own:
@@ -130,7 +132,9 @@ def _describe(touched: TouchedFault) -> str:
 @rule(last_resort=True, supersedes=("numpy-broken",))
 def package_lacks_a_module(snapshot: Snapshot) -> Iterator[Finding]:
     ownership = snapshot.ownership or Ownership()
-    for absent in ownership.absent[:1] if not ownership.faults else ():
+    if ownership.faults:
+        return
+    for absent in ownership.absent[:1]:
         top, last = absent.name.partition(".")[0], absent.name.rpartition(".")[2]
         package = _named(absent.owner) if absent.owner else top
         version = snapshot.python.version if snapshot.python else None
@@ -170,7 +174,9 @@ def ort_has_no_extension(snapshot: Snapshot) -> Iterator[Finding]:
 @rule(last_resort=True, supersedes=("numpy-broken",))
 def symbols_do_not_resolve(snapshot: Snapshot) -> Iterator[Finding]:
     ownership = snapshot.ownership or Ownership()
-    for lacking in ownership.unresolved[:1] if not ownership.faults else ():
+    if ownership.faults:
+        return
+    for lacking in ownership.unresolved[:1]:
         failure = next((f for f in failures(snapshot) if f.id == lacking.failure), None)
         if failure is None:
             continue

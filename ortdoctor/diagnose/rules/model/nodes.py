@@ -110,7 +110,8 @@ class NodeSearch:
         is refused in a new way too, no bisection can be trusted, and the name is all that there is.
         """
         ours = self.failure.outcome
-        for index in self.failure.named_nodes if ours.provider != CPU else ():
+        named = self.failure.named_nodes if ours.provider != CPU else ()
+        for index in named:
             run = self._run((), Cut(index + 1))
             if not (run.outcome.raised and run.outcome.stage == ours.stage and run.last_node):
                 continue
@@ -125,7 +126,9 @@ class NodeSearch:
         self, fails: Callable[[int], bool], low: int, high: int, opened: tuple[Opening, ...]
     ) -> int:
         """The nodes that the error names are tried first. A right guess takes two trials."""
-        for index in () if opened else self.failure.named_nodes:
+        if opened:
+            return first_where(fails, low, high)
+        for index in self.failure.named_nodes:
             for end in index + 1, index:
                 if low < end < high:
                     low, high = (low, end) if fails(end) else (end, high)

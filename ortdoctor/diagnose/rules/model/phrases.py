@@ -56,7 +56,9 @@ def value_text(value: NodeInput) -> str:
     origin = "an input of the model" if value.from_inputs else "a constant"
     if value.producer and value.producer.operator != "Constant":
         operands = listed(map(shown, filter(None, value.producer.inputs)), 4)
-        origin = f"from {node_text(value.producer)}" + f" of {operands}" * bool(operands)
+        origin = f"from {node_text(value.producer)}"
+        if operands:
+            origin += f" of {operands}"
         origin += "" if value.from_inputs else ", whatever the inputs"
     return f"{shown(value.name)} is {what}, {origin}"
 

@@ -51,9 +51,11 @@ def model_falls_back(snapshot: Snapshot) -> Iterator[Finding]:
 @rule()
 def model_differs(snapshot: Snapshot) -> Iterator[Finding]:
     model = snapshot.model
-    for run in model.runs if model else ():
+    if model is None:
+        return
+    for run in model.runs:
         wrong = [each for each in run.differences or () if each.beyond]
-        if not (model and wrong):
+        if not wrong:
             continue
         evidence = [_how_different(each) for each in wrong[:5]]
         fixes = [Fix("if that is the rounding that you expect, allow it with --rtol and --atol")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 
 from ortdoctor.facts.catalog import providers
@@ -37,7 +38,7 @@ def relink_fixes(snapshot: Snapshot, library: str, folder: str) -> list[Fix]:
         ]
     path = f"{folder}/{library}"
     words = [path, f"-Wl,-rpath,{folder}"]
-    escaped = "".join("\\" * (letter in '\\"$;') + letter for letter in path)
+    escaped = re.sub(r'[\\"$;]', r"\\\g<0>", path)
     return [
         Fix(
             "link ORT alone, from the folder that holds its providers",

@@ -83,7 +83,9 @@ def live_process_lacks_provider(snapshot: Snapshot) -> Iterator[Finding]:
         return
     loaded = {name for each in program.processes for name in loaded_providers(each)}
     refused = {name for each in program.examined.live for name in each.refused}
-    for provider in local(snapshot.required) if not loaded else ():
+    if loaded:
+        return
+    for provider in local(snapshot.required):
         has_library = providers.describe(provider).library is not None
         if provider in program.demanded or not (has_library or provider in refused):
             continue

@@ -30,8 +30,9 @@ _SUFFIXES = {"linux": ".so", "windows": ".dll", "macos": ".dylib"}
 def never_loaded(snapshot: Snapshot) -> Iterator[Finding]:
     """Where the probes meet the same fault, their rules say more, and can try a fix."""
     program = snapshot.program
-    for load in program.failed_loads if program else ():
-        assert program is not None
+    if program is None:
+        return
+    for load in program.failed_loads:
         finding = _Load(snapshot, load).finding()
         is_optional = finding.code == ORT_NOT_INSTALLED.name and not program.exit_code
         yield replace(

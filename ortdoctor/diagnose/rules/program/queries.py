@@ -50,7 +50,9 @@ def has_more_than_probe(snapshot: Snapshot, provider: str | None) -> bool:
     closures = (each for each in snapshot.closures or () if each.provider == provider)
     links = (link for closure in closures for link in closure.links)
     missing = {base_name(x.name) for x in links if x.state == "missing" and x.kind == "linked"}
-    for process in snapshot.program.processes if snapshot.program and missing else ():
+    if snapshot.program is None or not missing:
+        return False
+    for process in snapshot.program.processes:
         # A mapping has the real file's name, which goes on from the soname.
         held = [f"{base_name(path)}." for path in process.libraries or ()]
         has_all = all(any(file.startswith(f"{name}.") for file in held) for name in missing)

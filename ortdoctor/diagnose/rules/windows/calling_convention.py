@@ -35,8 +35,9 @@ WRONG_CALLING_CONVENTION = Code(
 @rule()
 def wrong_calling_convention(snapshot: Snapshot) -> Iterator[Finding]:
     program = snapshot.program
-    for wrong in program.wrong_conventions if program else ():
-        assert program is not None
+    if program is None:
+        return
+    for wrong in program.wrong_conventions:
         process, caller = program.process(wrong.pid), wrong.call.caller
         module = (caller and caller.module) or process.executable
         place = f" at {frame_text(caller)}" if caller else ""

@@ -160,7 +160,8 @@ def delay_import_missing(snapshot: Snapshot) -> Iterator[Finding]:
             continue
         seen = [search.name for search in trace.failed] if trace else []
         names = {name.lower() for name in seen or absent} - {DIRECTML}  # which has its own rule
-        for name in names if len(names) == 1 else ():
+        if len(names) == 1:
+            (name,) = names
             code, fix = LIBRARY_MISSING, Fix(f"put {name} beside the program")
             if name in FIRST_WINDOWS_WITH:
                 code, fix = WINDOWS_TOO_OLD, update_fix(name)

@@ -116,7 +116,9 @@ class Module:
         self._segments: dict[int, tuple[int, int]] = {}  # the first of each type: address, size
         try:
             magic, table, count = memory.unpack("<5s27xQ16xH", start)
-            headers = memory.table("<I12xQ8xQ16x", start + table, count * (magic == b"\x7fELF\2"))
+            if magic != b"\x7fELF\2":
+                return
+            headers = memory.table("<I12xQ8xQ16x", start + table, count)
         except Unreadable:
             return
         self._segments = {kind: (address, size) for kind, address, size in reversed(headers)}

@@ -46,7 +46,9 @@ def exception_in(memory: Memory, registers: Sequence[int]) -> tuple[str, str | N
         stack = top_of_stack(memory, registers, _STACK_SEARCHED)
         words = struct.unpack_from(f"<{len(stack) // 8}Q", stack)
         for word in dict.fromkeys((*registers, *words)):
-            for distance in _DISTANCES_TO_MARK if memory.region(word) else ():
+            if not memory.region(word):
+                continue
+            for distance in _DISTANCES_TO_MARK:
                 with suppress(Unreadable):
                     if _is_being_handled(memory, word + distance):
                         return _describe(memory, word + distance)

@@ -168,7 +168,9 @@ class WindowsProcess:
             settled = Place(path, "KnownDLLs") if path else None
         usable = [place for place in copies if self._fits(place.path)]
         chosen = settled or next(iter(usable), None)
-        passed = [] if settled else copies[: copies.index(chosen)] if chosen else copies
+        passed = []
+        if not settled:
+            passed = copies[: copies.index(chosen)] if chosen else copies
         link = Link(name, importer, "found", skipped=tuple(passed))
         if not settled and self._is_beyond_sight(key, chosen, passed):
             return replace(link, state="not-checked")
@@ -230,7 +232,8 @@ class WindowsProcess:
 
     def _closure(self, root: str, links: list[Link]) -> Closure:
         places = (p for link in links for p in (link.chosen, *link.shadowed, *link.skipped) if p)
-        paths = [root] * self._files.is_file(root) + [place.path for place in places]
+        paths = [root] if self._files.is_file(root) else []
+        paths += [place.path for place in places]
         binaries = {path: self._binary(path) for path in dict.fromkeys(paths)}
         return Closure(root, "preload", links=tuple(links), binaries=binaries)
 

@@ -67,7 +67,9 @@ class Search:
             flags = settings.default_flags | (Load.DLL_LOAD_DIR if altered else 0)
             return self._restricted_order(flags, settings, own_folder)
         first = ("DLL's folder", own_folder) if altered else ("program's folder", self._application)
-        working = [("working folder", self._working_folder)] * (settings.dll_directory is None)
+        working = []
+        if settings.dll_directory is None:
+            working = [("working folder", self._working_folder)]
         system = []
         if self.system:
             windows = self.system.windows
