@@ -45,7 +45,9 @@ def _is_text(what: str) -> bool:
     """An error has several words, or is the number or the name of one. A file's name wins."""
     if os.path.lexists(what) or re.fullmatch(r"[^\n']*\.(?:log|txt|out|err)", what):
         return False
-    return bool(re.search(r"\S\s+\S|^0x[0-9A-Fa-f]{8}$|^cudaError|^CU\w+_STATUS_|^SIG", what))
+    return bool(
+        re.search(r"\S\s+\S|^0x[0-9A-Fa-f]{8}$|^\d{6,10}$|^cudaError|^CU\w+_STATUS_|^SIG", what)
+    )
 
 
 def _is_log(what: str) -> bool:

@@ -16,7 +16,7 @@ from ortdoctor.diagnose.logs.known_bugs import known_bugs
 from ortdoctor.diagnose.logs.ranking import rank
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.signatures.blame import KNOWN_TO_BE_ORT, ORT, last_marked
-from ortdoctor.diagnose.signatures.scan import Hits, scan
+from ortdoctor.diagnose.signatures.scan import scan
 from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_PROGRAM, RUN, Symptom
 from ortdoctor.facts.report import Finding, Fix, Severity
 
@@ -35,10 +35,20 @@ def diagnose_log(pieces: Iterable[str], *, is_quotation: bool = False) -> LogRep
     rest = iter(pieces)
     start = list(islice(rest, 2))
     hits = scan(chain(start, rest), symptoms.CLUES, _BACKGROUND)
-    report = _report(hits)
-    if report.groups or not (is_quotation or _is_excerpt("".join(start))):
-        return report
-    return _report({**hits, "ORT": [KNOWN_TO_BE_ORT]}, is_assumed=not hits["ORT"])
+    error = ort_error.ort_error(hits)
+    found = symptoms.symptoms_of_log(hits, error)
+    is_picked_out = is_quotation or _is_excerpt("".join(start))
+    if is_picked_out and not hits["ORT"] and not any(map(symptoms.is_anothers, found)):
+        known = {each.summary for each in found}
+        hits = {**hits, "ORT": [KNOWN_TO_BE_ORT]}
+        error = ort_error.ort_error(hits)
+        found = [
+            replace(each, certain=False, anyones=each.anyones or each.summary not in known)
+            for each in symptoms.symptoms_of_log(hits, error)
+        ]
+    facts = log_facts.read_facts(hits)
+    questions = [Question(symptom, facts, error) for symptom in found]
+    return LogReport(facts, [list(_findings(each, n)) for n, each in enumerate(questions)])
 
 
 def _is_excerpt(text: str) -> bool:
@@ -46,15 +56,6 @@ def _is_excerpt(text: str) -> bool:
     squeezed = "".join(text[: 4 * _LONGEST_EXCERPT].split())
     is_short = len(text) < 4 * _LONGEST_EXCERPT and len(squeezed) < _LONGEST_EXCERPT
     return is_short and last_marked(squeezed) in (ORT, None)
-
-
-def _report(hits: Hits, *, is_assumed: bool = False) -> LogReport:
-    facts, error = log_facts.read_facts(hits), ort_error.ort_error(hits)
-    found = symptoms.symptoms_of_log(hits, error)
-    if is_assumed:
-        found = [replace(each, certain=False, anyones=True) for each in found]
-    questions = [Question(symptom, facts, error) for symptom in found]
-    return LogReport(facts, [list(_findings(each, n)) for n, each in enumerate(questions)])
 
 
 def _findings(question: Question, number: int) -> Iterator[Finding]:

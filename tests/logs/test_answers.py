@@ -20,15 +20,16 @@ from tests.logs.test_facts import LINES_OF_1_16, NVIDIA_SMI
 
 LABELS = [label for path in sorted(LABELLED.glob("*.json")) for label in labels_in(path)]
 STILL_WRONG = {
-    "https://github.com/ultralytics/ultralytics/issues/342",
     "https://github.com/hacksider/Deep-Live-Cam/issues/1336",
     "https://github.com/pykeio/ort/issues/468",
     "https://github.com/microsoft/onnxruntime-genai/issues/336",
     "https://github.com/microsoft/onnxruntime-genai/issues/1185",
     "https://github.com/dotnet/machinelearning/issues/1508",
     "https://github.com/microsoft/onnxruntime/issues/32495",
-    "https://github.com/microsoft/onnxruntime/issues/26615",
     "https://github.com/microsoft/onnxruntime/issues/12269",
+    "https://github.com/microsoft/onnxruntime/issues/12622",
+    "https://github.com/NixOS/nixpkgs/issues/560185",
+    "https://github.com/microsoft/onnxruntime/issues/24173",
     "https://github.com/Fannovel16/comfyui_controlnet_aux/issues/61",
 }
 STATUS = "[ONNXRuntimeError] : 1 : FAIL : "
@@ -198,7 +199,12 @@ def test_a_known_bug_is_named_only_for_its_release():
 
 
 def test_every_first_cause_has_a_fix():
-    for each in (*messages.SIGNATURES, *symptoms.ONLY_PASTED, *symptoms.STAGES):
+    for each in (
+        *messages.SIGNATURES,
+        *symptoms.ONLY_PASTED,
+        *symptoms.STAGES,
+        *symptoms.LAST_WORDS,
+    ):
         symptom = each.symptom
         assert set(symptom.causes) <= set(all_codes()), symptom
         assert symptom.advice or symptom.causes[0] in PLAIN_FIXES, symptom

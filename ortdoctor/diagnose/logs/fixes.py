@@ -185,6 +185,8 @@ def _invalid_model(question: Question) -> Answer:
         fact = "the node is written for another opset than the model declares, or than ORT knows"
         fix = "upgrade ORT, or export the model again; do not change its opset's number by hand"
         return Answer([fact], [Fix(fix)])
+    if "ShapeInferenceError" in question.words:
+        return Answer(["the shapes that the model declares contradict what its nodes compute"])
     if not re.search(r"TypeError:.*tensor\(float16\)", question.words):
         return Answer()
     fix = "convert it again with that operator in op_block_list, or export it in float16 directly"

@@ -126,6 +126,13 @@ _ELSEWHERE = (
         "Try a smaller batch. With CUDA_LAUNCH_BLOCKING=1, CUDA's error names its node.",
     ),
     Meaning(
+        r"CUDNN error executing cudnnFind",
+        "cuDNN finds no way to run a convolution, most often for lack of memory",
+        "out-of-memory library-mixed gpu-unsupported",
+        RUN,
+        "Use a smaller batch, or set cudnn_conv_algo_search to HEURISTIC.",
+    ),
+    Meaning(
         r"failed to (?:save|write|flush|create director)|failed writing|for writing|exist already",
         "ORT cannot write a file that an option asks for",
         "option-causes-failure file-unreadable",

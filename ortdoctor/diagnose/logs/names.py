@@ -68,7 +68,7 @@ def names_in(cause: str, question: Question) -> Iterator[str]:
         " ".join(_message(hit.quote, hit.rest) for hit in question.symptom.hits).split()
     )
     if question.error:
-        text += " " + question.error.message
+        text += " " + _message(question.error.message, question.error.hit.rest)
     for causes, sentence, pattern in _KINDS:
         match = re.search(pattern, text) if cause in causes else None
         name = next(filter(None, match.groups())) if match else None

@@ -27,14 +27,17 @@ _STATUSES = (
 )
 CLUES = {
     # As Python, the web, Java, C# and Python's own classes give it.
-    "status": r"\[ONNXRuntimeError\] : (\d{1,2}) : \w{4,20} :|onnx runtime error (\d{1,2}):"
+    "status": r"\[ONNXRuntimeError\] : (\d{1,2}) : (?:\w{4,20} :)?|onnx runtime error (\d{1,2}):"
     r"|ERROR_CODE: (\d{1,2}), ERROR_MESSAGE:"
-    r"|Error code - ORT_(\w{4,20}) - message:|\[ErrorCode:(\w{4,20})\]"
+    r"|Error code - ORT_(\w{4,20}?)(?: - message:|$)|\[ErrorCode:(\w{4,20})\]"
     r"|OrtRun\(\)\. error code = (\d{1,2})(?!\d)|Domain=onnxruntime Code=(\d{1,2})",
     "error with no status": r"\[E:onnxruntime:[^\]]{0,200}\]|\[F:onnxruntime:[^\]]{0,200}\]"
     r"|Ort::Exception'?:?(?: what\(\):)?|OnnxRuntimeException'?:?(?: what\(\):)?|OrtException:"
     r"|Non-zero status code returned|Exception during initialization:|EP Error(?!\*)"
     r"|Exception during loading:|Load model from.{0,250}failed|Failed to load model with error:"
+    r"|\[ONNXRuntimeError\]|was false\.|CUDA error executing"
+    r"|CUDNN error executing|unknown exception in (?:Run|Init)"
+    r""
     r"|Error in execution:|Error when binding (?:in|out)put:"
     r"|\\onnxruntime\\core\\[\w\\]{1,100}\.cpp\(\d+\)|onnxruntime\.dll!"
     r"|/onnxruntime/core/[\w/]{1,100}\.(?:cc|h):\d+|\\onnxruntime\\core\\[\w\\]{1,100}\.(?:cc|h):\d+",
@@ -110,7 +113,9 @@ def ort_error(hits: Hits) -> OrtError | None:
 def _is_below_frame_of_ort(hit: Hit) -> bool:
     frames = re.findall(r'File"([^"]{1,250})",line', hit.before)
     is_in_genai = re.search(r"[=(]og\.[A-Z]\w+\([^\"]{0,150}Runtime$", hit.before)
-    return bool(is_in_genai) or bool(frames and re.search(r"[\\/]onnxruntime[\\/]", frames[-1]))
+    return bool(is_in_genai) or bool(
+        frames and re.search(r"(?:^|[\\/])onnxruntime[\\/]", frames[-1])
+    )
 
 
 def _status(hit: Hit) -> str | None:

@@ -25,7 +25,10 @@ def rank(symptom: Symptom, facts: LogFacts) -> Ranked:
     ruled_out = set(_ruled_out(symptom, facts)) - set(confirmed)
     causes = [code for code in symptom.causes if code not in ruled_out] or symptom.causes
     if "unexplained-crash" in causes[2:] and not _may_lack_driver(symptom, facts):
-        causes = ["unexplained-crash", *(code for code in causes if code != "unexplained-crash")]
+        likeliest = ["unexplained-crash"]
+        if facts.binding != "python":  # a native program manages the lifetimes of ORT's objects
+            likeliest += [code for code in causes if code == "crash-in-application"]
+        causes = [*likeliest, *(code for code in causes if code not in likeliest)]
     return Ranked(tuple(sorted(causes, key=lambda code: code not in confirmed)), confirmed)
 
 

@@ -18,11 +18,11 @@ from ortdoctor.facts.catalog.providers import CUDA
 # A line of ORT's own logger, a list of packages and another package's name report nothing.
 CLUES = {
     "mention": r"onnx(?<!\[[VIW]:onnx)(?!runtime[-_](?:ext|tools)|runtime[\w-]{0,12}(?:==|>=)?\d)"
-    r"|InferenceSession|OrtSession|ort\.min\.js|ort-web|ort-wasm"
+    r"|InferenceSession|OrtSession|ort\.min\.js|ort-web|ort-wasm|execution provider|OrtValue|OrtApi"
 }
 _OTHER_USERS = re.compile(
     r"torch[./\\]onnx|optimum\.exporters|tf2onnx|onnx2\w|onnx\.(?:load|checker)|onnxsim|trtexec"
-    r"|\[TRT\]|readNetFromONNX|Barracuda"
+    r"|Exportingtheoperator|Skippingonnx|\[TRT\]|readNetFromONNX|Barracuda"
 )
 _BEFORE, _AFTER = 110, 130  # characters, less the white space
 _NOT = r"(?:failed to|failure|unable to|cannot|can't|could not|couldn't|error|exception)"
@@ -83,6 +83,25 @@ _STEPS = (
         "out-of-memory",
     ),
     Meaning(
+        r"(?:unsupported|unknown|not supported|too new).{0,20}(?:opset|IR version)"
+        r"|(?:opset|IR version).{0,30}(?:unsupported|not supported)",
+        "this ORT does not support the model's opset or IR version",
+        "model-too-new",
+        CHECK_MODEL,
+    ),
+    Meaning(
+        r"(?:invalid|unexpected|wrong|mismatch\w{0,2}) (?:input|tensor|shape|dimension)"
+        r"|(?:shape|dimension|type) mismatch",
+        "the inputs do not fit the model",
+        "input-mismatch model-node-fails",
+    ),
+    Meaning(
+        rf"{_NOT} (?:append|regist|add|enabl|creat|initiali).{{0,30}}provider"
+        rf"|provider.{{0,20}}(?:{_FAILS}|not available|unavailable)",
+        "a provider does not start, and the log lacks ORT's reason",
+        "provider-not-in-build library-missing no-device",
+    ),
+    Meaning(
         rf"{_NOT}(?: while| in| when)? (?:load|pars|read|open|fetch|download|deserial).{{0,60}}"
         rf"{_MODEL}|{_MODEL} load(?:ing)? {_FAILS}|reading '(?:irVersion|graph)'"
         rf"|{_NOT} (?:creat|initiali).{{0,30}}session|session (?:creation|init\w{{0,10}}) {_FAILS}",
@@ -117,7 +136,8 @@ _STEPS = (
         "unexplained-crash crash-in-application",
     ),
     Meaning(
-        rf"{_RUNTIME} (?:error|exception):|(?:error|exception) (?:in|from) {_RUNTIME}",
+        rf"{_RUNTIME} (?:error|exception):|(?:error|exception) (?:in|from) {_RUNTIME}"
+        r"|Exception.{0,110}at (?:ai|Microsoft\.ML)\.onnxruntime",
         "an application reports an error from ORT, with an unfamiliar message",
         "unexplained-error",
     ),

@@ -12,13 +12,17 @@ from ortdoctor.diagnose.signatures import (
     fragments,
     genai,
     harmless,
+    imports,
     installers,
+    last_words,
     loading,
     messages,
     mobile,
     packagers,
     stages,
     tools,
+    unwrapped,
+    vendors,
     web,
 )
 from ortdoctor.diagnose.signatures.blame import ORT, last_marked
@@ -32,9 +36,11 @@ _ANYWHERE = tuple(
     messages.signatures_of(installers, web, genai, callers, applications, fragments, harmless)
 )
 # These end a program or a build, so a long log is searched for them only at its two ends.
-_FINAL = tuple(messages.signatures_of(arguments, mobile, packagers, building, tools))
+_FINAL = tuple(messages.signatures_of(arguments, mobile, packagers, building, tools, vendors))
 ONLY_PASTED = (*_FINAL, *_ANYWHERE)
+# These are read only where nothing else is found.
 STAGES = tuple(messages.signatures_of(stages))
+LAST_WORDS = tuple(messages.signatures_of(unwrapped, last_words))
 _READERS = (
     *READERS,
     not_offered.READER,
@@ -44,10 +50,15 @@ _READERS = (
     others.READER,
 )
 CLUES = {**clues_for(_READERS), **ort_error.CLUES, **directml.CLUES}
-BACKGROUND = {**messages.clues_of((*_FINAL, *STAGES)), **reported.CLUES}
+BACKGROUND = {
+    **messages.clues_of((*_FINAL, *STAGES, *LAST_WORDS)),
+    **gpu_calls.WORDS,
+    **reported.CLUES,
+}
 
 # The general reading says all that these do, and names the node and the provider.
 _OUTER_LAYERS = (NODE_FAILS.symptom.summary, FAILS_TO_PREPARE.symptom.summary)
+_NAME_ABSENT = imports.NAME_NOT_SUPPLIED.symptom.summary
 # A program goes on without a provider that fails in these ways.
 _SURVIVED = ("library-missing", "provider-not-in-build", "provider-files-misplaced")
 
@@ -60,13 +71,20 @@ def symptoms_of_log(hits: Hits, error: OrtError | None) -> list[Symptom]:
     if found and all(_is_tensorrt(each) for each in found if not each.note):
         # TensorRT's absence does not explain why CUDA failed after it.
         found += messages.matched([fragments.CUDA_NOT_CREATED], hits)
+    # An old ORT goes on when its extension does not load, and then fails at its first name.
+    if swallowed := [*messages.matched([fragments.EXTENSION_NOT_LOADED], hits)]:
+        found = [swallowed[0] if each.summary == _NAME_ABSENT else each for each in found]
     if error:
         found = _with_general_reading(found, hits, error)
-    elif any(others.OTHER_LIBRARY in each.causes for each in found):
+    elif any(map(is_anothers, found)):
         found = [each for each in found if not (each.vague and each.is_death)]
     elif all(each.note for each in found):
         found += _stage(hits)
     return _distinct(sorted(found, key=_precedence)) or ort_error.general_warning(hits)
+
+
+def is_anothers(symptom: Symptom) -> bool:
+    return others.OTHER_LIBRARY in symptom.causes
 
 
 def _follows_from(symptom: Symptom, start: Symptom) -> bool:
@@ -98,7 +116,8 @@ def _stage(hits: Hits) -> list[Symptom]:
         for each in STAGES
     }
     told = [] if hits["warning"] and not hits["exception"] else reported.symptoms(hits)
-    return [*messages.matched(STAGES, {**hits, **near_failure}), *told][:1]
+    stage = messages.matched(STAGES, {**hits, **near_failure})
+    return [*gpu_calls.unnumbered(hits), *messages.matched(LAST_WORDS, hits), *stage, *told][:1]
 
 
 def _is_near_failure(hit: Hit) -> bool:
@@ -121,7 +140,7 @@ def _distinct(symptoms: list[Symptom]) -> list[Symptom]:
 def _precedence(symptom: Symptom) -> tuple[bool, ...]:
     """False comes first. TensorRT is often asked for by default, and is seldom missed."""
     return (
-        symptom.note and others.OTHER_LIBRARY not in symptom.causes,
+        symptom.note and not is_anothers(symptom),
         symptom.note,
         symptom.warning,
         symptom.causes[0] == "silent-fallback",

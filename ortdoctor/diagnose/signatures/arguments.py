@@ -15,6 +15,13 @@ MODEL_OF_OTHER_TYPE = signature(
     "Pass the path as a string, or the model's bytes. For a ModelProto, pass "
     "model.SerializeToString(). See that the variable is not None or empty.",
 )
+BUFFER_HAS_NO_SHAPE = signature(
+    r"Cannot convert class java\.nio\.\w{1,40} to a OnnxTensor",
+    "createTensor is given a buffer and no shape",
+    "input-mismatch",
+    "",
+    "Call createTensor(env, buffer, shape).",
+)
 MODEL_ABSENT_IN_RUST = signature(
     r"File at `[^`]{1,250}` does not exist|File does not exist: .{1,250}\.onnx",
     "the model file is not there",
@@ -105,7 +112,7 @@ OUTPUT_OF_OTHER_TYPE = signature(
     r"Cannot extract (?:a )?(?:Tensor|Sequence|Map)<|Tensor type mismatch\."
     r"|Requested type: .{1,60} does not match the actual type"
     r"|Non tensor type is temporarily not supported|Reading data from non-tensor typed value"
-    r"|Can't access output tensor data on index|ai\.onnxruntime\.Onnx\w{3,10} cannot be cast",
+    r"|Can't access output tensor data|ai\.onnxruntime\.Onnx\w{3,10} cannot be cast",
     "the program reads an output as another type than it has",
     "input-mismatch",
     RUN,
@@ -198,4 +205,29 @@ RESULTS_DIFFER = signature(
     "the export is at fault: export in eval mode. A GPU's TF32 and float16 need a wider tolerance.",
     needs_ort=True,
     vague=True,
+)
+RUN_LACKS_ARGUMENT = signature(
+    r"required positional arguments?: '(?:output_names' and ')?input_feed'",
+    "run() is called without its two arguments",
+    "input-mismatch",
+    "",
+    "Call run(None, {{name: array}}): the first argument lists the outputs.",
+)
+COLUMN_DIFFERS = signature(
+    r"Input shape mismatch: Input '|Could not find input column '|doesn't match (?:in|out)put "
+    r"column|Onnx model doesn't have an? (?:in|out)put|does not exist in the ONNX model",
+    "ML.NET's columns are not the model's inputs or outputs",
+    "input-mismatch",
+    "",
+    "Give each column the name, type and size of the model's tensor, with ColumnName and "
+    "VectorType.",
+    needs_ort=True,
+)
+ARRAY_OF_OTHER_RANK = signature(
+    r"ClassCastException: (?:class )?\[{1,6}[FJIDB] cannot be cast",
+    "the program reads an output as another type than it has",
+    "input-mismatch",
+    "",
+    "Cast it to an array of the output's type and number of axes.",
+    needs_ort=True,
 )

@@ -169,3 +169,51 @@ WHEEL_NOT_BUILT = signature(
     "Use a Python and a platform for which the package has a wheel.",
     vague=True,
 )
+LINK_FAILS = signature(
+    r"linking with `[\w.-]{1,40}` failed|error LNK(?:2001|2019|1120)|ld returned 1 exit status"
+    r"|: undefined reference to|ld: error: undefined symbol"
+    r"|linker command failed with exit code|Undefined symbols for architecture",
+    "the linker cannot resolve what the program or ORT needs",
+    "symbol-unresolved library-missing symbol-version-missing",
+    "",
+    "Link ORT's library for this processor. A static ORT needs a Visual Studio, Xcode or GCC at "
+    "least as new as the one that built it; its shared library does not.",
+    needs_ort=True,
+    vague=True,
+)
+CRATE_API_DIFFERS = signature(
+    r"error\[E0(?:599|432|433|425|277|308|603|061)\].{0,250}(?:ort::|`ort`|SessionBuilder|ort-\d)",
+    "the caller was written for another release of the ort crate, or for other features of it",
+    "api-version-mismatch dependency-mismatch",
+    "",
+    "Pin ort and ort-sys with = to the release that the caller was written for, and keep its "
+    "default features.",
+)
+API_NOT_DECLARED = signature(
+    r"'Ort\w{0,40}'?:? (?:has not been declared|was not declared|undeclared|does not name a type)"
+    r"|undeclared identifier 'Ort|': is not a member of 'Ort|' is not a member of 'Ort",
+    "the compiler does not know one of ORT's names",
+    "api-version-mismatch ort-not-installed",
+    "",
+    "Include onnxruntime_cxx_api.h of the release that the code was written for.",
+    vague=True,
+)
+HEADER_NEEDS_NEWER_COMPILER = signature(
+    r"onnxruntime_(?:cxx_api|cxx_inline|float16)\.h(?:\(\d+(?:,\d+)?\)|:\d+:\d+): error"
+    r"|constexpr function 'Ort::",
+    "the compiler refuses ORT's C++ header",
+    "no-build-available api-version-mismatch",
+    "",
+    "Compile as C++17 with a recent compiler (Visual Studio 2019 or later), and with the headers "
+    "of one release.",
+    vague=True,
+)
+GRADLE_FAILS = signature(
+    r"project ':onnxruntime[-_]|failed for task ':onnxruntime[-_]",
+    "Gradle cannot build ORT's module for React Native or Flutter",
+    "dependency-mismatch no-build-available",
+    "",
+    "Use a release of that package that was made for your React Native or Flutter and Gradle, and "
+    "clean the build.",
+    vague=True,
+)

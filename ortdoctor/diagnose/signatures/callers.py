@@ -33,5 +33,5 @@ NATIVE_METHOD_ABSENT = signature(
     "library-missing api-version-mismatch",
     RUN,
     "Call OrtEnvironment.getEnvironment() first, and keep the jar and its libraries of one "
-    "release.",
+    "release. Android needs the package onnxruntime-android, not the jar.",
 )

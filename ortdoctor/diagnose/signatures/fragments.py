@@ -97,23 +97,6 @@ DOTNET_LACKS_ENTRY = signature(
     vague=True,
     only_with=r"ML\.OnnxRuntime",
 )
-KILLED = signature(
-    r"Killed(?!\w)(?<![a-z]Killed)",
-    "the process was killed, most often for lack of memory",
-    "out-of-memory",
-    RUN,
-    vague=True,
-    needs_ort=True,
-)
-NATIVE_CRASH = signature(
-    r"has stopped working|kernel (?:appears to have died|crashed while executing)"
-    r"|External component has thrown an exception",
-    "native code crashed or threw, and the log does not show where",
-    "unexplained-crash crash-in-application msvc-runtime-too-old",
-    RUN,
-    vague=True,
-    needs_ort=True,
-)
 GO_POINTER_IS_NIL = signature(
     r"invalid memory address or nil pointer dereference",
     "Go's own code uses a nil pointer, so the fault is not inside ORT",
@@ -149,5 +132,13 @@ STACK_IN_ORT = signature(
     "a debugger's stack passes through ORT's library, and the log does not show why it stopped",
     "unexplained-crash crash-in-application hang",
     RUN,
+    vague=True,
+)
+EXTENSION_NOT_LOADED = signature(
+    r"Cannot load onnxruntime\.capi|cannot import name '?(?:RunOptions|get_all_providers)",
+    "ORT's extension module did not load, and an old ORT hides why",
+    "library-missing msvc-runtime-too-old conflicting-packages",
+    advice="Upgrade ORT, which then names the library. On Windows, install the Visual C++ "
+    "redistributable; on macOS, libomp; and for onnxruntime-gpu, its CUDA and cuDNN.",
     vague=True,
 )

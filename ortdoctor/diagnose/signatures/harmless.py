@@ -3,7 +3,8 @@
 from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, HARMLESS, signature
 
 DEVICE_DISCOVERY = signature(
-    r"GPU device discovery failed|Failed to detect devices under|Skipping pci_bus_id for PCI path",
+    r"GPU device discovery failed|Failed to detect devices under|Skipping pci_bus_id for PCI path"
+    r'|Failed to open file: "/sys/class/drm/',
     "the warning about device discovery is harmless",
     HARMLESS,
     "",
@@ -11,7 +12,7 @@ DEVICE_DISCOVERY = signature(
     "does not use that list. It matters only if a plugin provider then finds no device.",
 )
 NODES_ON_CPU = signature(
-    r"Some nodes were not assigned to|Force fallback to CPU execution for node"
+    r"Some nodes were not assigne|Force fallback to CPU execution for node"
     r"|kernel not found in registries for Op type|CUDA kernel not supported"
     r"|Rerunning with verbose output on a non-minimal",
     "the warning about nodes that were not assigned is usually harmless",
@@ -108,4 +109,11 @@ SAVED_FOR_THIS_MACHINE = signature(
     HARMLESS,
     "",
     "The saved model suits this processor only. For others, save it at ORT_ENABLE_EXTENDED.",
+)
+UNKNOWN_PLATFORM = signature(
+    r"Unsupported platform \(\w{2,20}\)\. ONNX Runtime supports",
+    "the warning about the platform is harmless if ORT was built for it",
+    HARMLESS,
+    "",
+    "ORT goes on after it. If the program fails, the cause is in another line.",
 )

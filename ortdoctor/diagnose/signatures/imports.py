@@ -19,7 +19,7 @@ NO_EXTENSION = signature(
     "python-mismatch wrong-architecture files-damaged package-shadowed",
 )
 NOT_A_PACKAGE = signature(
-    r"No module named 'onnxruntime\.capi'|partially initialized module 'onnxruntime'"
+    r"No module named 'onnxruntime\.capi(?!\.)|partially initialized module 'onnxruntime'"
     r"|onnxruntime' is not a package|which is not ONNX Runtime",
     "something other than an installed ORT answers `import onnxruntime`",
     "package-shadowed",

@@ -10,7 +10,8 @@ NO_WHEEL = signature(
     rf"|Distribution {_PACKAGE}.{{0,160}}can't be installed"  # uv
     rf"|available and {_PACKAGE}.{{0,80}}has no (?:wheels|usable)"
     rf"|Because {_PACKAGE}.{{0,80}}has no (?:wheels|usable)|there is no version of {_PACKAGE}"
-    rf"|Wheels are available for {_PACKAGE}"
+    rf"|Wheels are available for {_PACKAGE}|Package {_PACKAGE}' requires a different Python"
+    rf"|Installing {_PACKAGE} \([\d.]{{3,10}}\): Failed"
     rf"|Unable to find installation candidates for {_PACKAGE}"  # Poetry
     rf"|depends on {_PACKAGE}.{{0,40}}which doesn't match any versions"
     rf"|No candidates? (?:is|were) found for {_PACKAGE}|nothing provides (?:requested)?{_PACKAGE}"
@@ -37,7 +38,7 @@ WHEEL_OF_OTHER_PLATFORM = signature(
     needs_ort=True,
 )
 FILES_IN_USE = signature(
-    r"\[WinError (?:5|32)\].{0,250}onnxruntime\\+capi",
+    r"\[WinError (?:5|32)\].{0,250}onnxruntime(?:\\+capi|\w{0,30}\.(?:dll|pyd))",
     "the installer cannot replace ORT's files, since a program is using them",
     "file-unreadable files-damaged",
     advice="Close every program that has imported ORT, then install it again.",
@@ -131,5 +132,17 @@ LEFT_HALF_REMOVED = signature(
     "files-damaged",
     advice="Close every program that uses ORT, delete the folders site-packages/~nnxruntime*, and "
     "install it again.",
+    vague=True,
+)
+INDEX_NOT_REACHED = signature(
+    r"connection broken by|Read timed out|CERTIFICATE_VERIFY_FAILED|Could not fetch URL"
+    r"|DO NOT MATCH THE HASHES|Failed to (?:download|fetch):? `|IncompleteRead\(",
+    "the installer cannot reach its index, or the download of ORT breaks off",
+    "no-build-available",
+    "",
+    "See to the network, the proxy and the index's address. Then clear the installer's cache, and "
+    "install again with a longer timeout.",
+    only_with=r"/simple/onnxruntime|Downloading onnxruntime|onnxruntime[\w.-]{1,100}\.whl"
+    r"|download `onnxruntime",
     vague=True,
 )

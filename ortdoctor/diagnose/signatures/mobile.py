@@ -5,7 +5,8 @@ from ortdoctor.diagnose.signatures.symptom import signature
 NATIVE_MODULE_ABSENT = signature(
     r"Cannot read property 'install' of (?:null|undefined)|jsiOnnxruntime\w{5,30} is not found"
     r"|OnnxruntimeJSIHelper\.install|Cannot read property 'loadModel' of|OrtApi is not initialized"
-    r"|Native module method \"loadModelFromBlob\"|null is not an object \(evaluating '.{0,40}Onnxr",
+    r"|Native module method \"loadModelFromBlob\"|null is not an object \(evaluating '.{0,40}Onnxr"
+    r"|null is not an object \(evaluating '.{0,150}\.(?:loadModel|install)",
     "the native module of onnxruntime-react-native is not linked into the app",
     "library-missing ort-not-installed",
     "",
@@ -14,7 +15,7 @@ NATIVE_MODULE_ABSENT = signature(
     needs_ort=True,
 )
 MODEL_NOT_REACHED = signature(
-    r"Can't load (?:a )?model:? (?:No content provider|null|Can't load a model|.{0,150}ENOENT)"
+    r"Can't load (?:a )?model:? (?:No content provider|null(?!isnot)|.{0,150}ENOENT)"
     r"|No content provider: .{0,200}\.(?:onnx|ort)"
     r"|FileNotFoundException: [\w/.-]{1,200}\.onnx(?!r)",
     "the app cannot open the model at that path",

@@ -143,3 +143,17 @@ CUDNN_SYMBOL_ABSENT = signature(
     vague=True,
     anyones=True,
 )
+API_IS_NULL = signature(
+    r"Ort::GetApi\(\.\.\.\) returned nullptr|Failed to initialize ONNX Runtime API\. It could",
+    "the ORT library that was loaded is older than the caller needs",
+    "api-version-mismatch library-shadowed",
+    CHECK_PROGRAM,
+    "Put the right release beside the program: Windows has an older onnxruntime.dll in System32.",
+)
+PLATFORM_UNKNOWN = signature(
+    r"Unsupported macOS version \(",
+    "this macOS is older than ORT supports",
+    "macos-too-old",
+    needs_ort=True,
+    vague=True,
+)

@@ -10,7 +10,7 @@ from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, CHECK_PROGRAM, RU
 # It is searched for in the text around a hit, which has no white space.
 FAILURE = re.compile(
     r"error|exception|failed|panicked|fatal|uncaught|traceback|javaframes|neededby|cannot|can't"
-    r"|unableto|notfound|undefined|unresolved|inarchive",
+    r"|unableto|notfound|undefined|unresolved|inarchive|crash|BuildId|\.py\",line\d",
     re.IGNORECASE,
 )
 
@@ -28,6 +28,23 @@ IN_THE_JVM = signature(
     "unexplained-crash crash-in-application out-of-memory wrong-architecture",
     RUN,
 )
+IN_A_TOOL = signature(
+    r"onnxruntime[\\/]+(?:quantization|transformers|tools)[\\/][\w\\/]{1,80}\.py\"?(?:, line|:\d)",
+    "one of ORT's Python tools fails on this model",
+    "model-invalid dependency-mismatch unexplained-error",
+    CHECK_MODEL,
+    "Check the model with onnx.checker, and use an onnx package of the same age as ORT. Before "
+    "quantising, run quant_pre_process, with skip_symbolic_shape=True if shape inference fails.",
+)
+IN_A_BUNDLE = signature(
+    r"node_modules[\\/]+onnxruntime-web[\\/]",
+    "onnxruntime-web's script is run or bundled in a way that it was not made for",
+    "library-missing ort-not-installed",
+    "",
+    "Import it only in the browser's code, and keep the bundler or test runner from transforming "
+    "it. On a server, use onnxruntime-node.",
+    only_with=r"is not defined|import\.meta|Critical dependency|SyntaxError|Module not found",
+)
 CUDA_CALL = signature(
     r"cuda_call\.cc:\d+",
     "a call to CUDA fails, and the log does not show its error",
@@ -36,7 +53,8 @@ CUDA_CALL = signature(
     provider="CUDAExecutionProvider",
 )
 CREATING_ON_THE_WEB = signature(
-    r"Can't create a session|_OrtCreateSession|Can't load a model|Uncaught \(in promise\) \d{5,10}",
+    r"Can't create a session|_OrtCreateSession|Can't load (?:a )?model"
+    r"|Uncaught \(in promise\) \d{5,10}",
     "the web or mobile runtime cannot create a session, and gives no reason",
     "model-too-new model-unreadable out-of-memory model-invalid",
     CHECK_MODEL,
@@ -45,20 +63,24 @@ CREATING_ON_THE_WEB = signature(
 )
 IMPORTING = signature(
     r"onnxruntime_binding\.node|_pybind_state import|pybind11_state import|load ONNX runtime"
-    r"|libonnxruntime\.so|libonnxruntime\.[\d.]{0,9}dylib|onnxruntime\.dll|onnxruntime4j_jni",
+    r"|libonnxruntime\.so(?!\(|: undefined ref)|libonnxruntime\.[\d.]{0,9}dylib"
+    r"|onnxruntime\.dll|onnxruntime4j_jni(?!\.so\()",
     "ORT's library does not load",
     "library-missing msvc-runtime-too-old wrong-architecture symbol-version-missing",
     CHECK_PROGRAM,
 )
 RUNNING = signature(
-    r"_sess\.run\(|OrtSession\.run\(|InferenceSession\.RunImpl|_OrtRun",
+    r"_sess\.run\(|OrtSession\.run\(|session\.run\(|InferenceSession\.Run|_OrtRun"
+    r"|failed to run model"
+    r"|InferenceSession::Run|Session(?:Impl<.{1,40}>)?::Run\(|ai\.onnxruntime\.OrtSession\.run",
     "the failure comes while ORT runs a model",
     "input-mismatch model-node-fails out-of-memory",
     RUN,
 )
 CREATING = signature(
     r"_create_inference_session|OrtSession\.createSession|InferenceSession\.Init"
-    r"|OnnxruntimeSessionHandler",
+    r"|OnnxruntimeSessionHandler|InferenceSession\(|InferenceSession\.(?:create|\.ctor)"
+    r"|Ort::Session::Session|OrtApis::CreateSession",
     "the failure comes while ORT creates a session",
     "model-unreadable model-too-new library-missing model-invalid",
     RUN,
@@ -79,5 +101,19 @@ REASON_HIDDEN = signature(
     r"|Failed to load ONNX model",
     "an application reports an error from ORT, and hides the reason",
     "model-unreadable out-of-memory model-too-new library-missing",
+    RUN,
+)
+IN_WEBASSEMBLY = signature(
+    r"ort-wasm[\w.-]{0,40}\.wasm:(?:0x|wasm-function)",
+    "onnxruntime-web fails inside WebAssembly, and gives no reason",
+    "model-node-fails out-of-memory library-mixed",
+    "",
+    "Serve the .wasm files of the script's own release, and run the model in Python to get the "
+    "reason.",
+)
+NATIVE_FRAME = signature(
+    r"libonnxruntime(?:4j_jni)?\.so \(|onnxruntime::[\w:<>]{1,100}\(.{0,200}\+ (?:0x)?\d",
+    "a native stack passes through ORT, and the log does not show why it stopped",
+    "unexplained-crash crash-in-application",
     RUN,
 )

@@ -32,6 +32,13 @@ QUANTISER_REFUSES = signature(
     "",
     "Quantise a float32 model that imports the ai.onnx domain once, with QuantFormat.QDQ.",
 )
+PACKAGE_NAME_AS_MODULE = signature(
+    r"No module named '?onnxruntime[_-](?:gpu|directml|openvino)",
+    "the program imports the name of a package, and not of its module",
+    "module-missing",
+    "",
+    "Write import onnxruntime, whichever of ORT's packages is installed.",
+)
 RETIRED_PACKAGE = signature(
     r"No module named '(onnxruntime_tools)",
     "Python finds no {0}, a retired package of its own",
@@ -40,8 +47,9 @@ RETIRED_PACKAGE = signature(
     "Import from onnxruntime.transformers, which has replaced it, or install onnxruntime-tools.",
 )
 WRAPPER_ABSENT = signature(
-    r"No module named '(\w{2,30}[._]onnxruntime\w{0,10})'",
-    "Python finds no {0}, which is no part of ORT",
+    r"No module named '(\w{2,30}[._]onnxruntime\w{0,10})'"
+    r"|cannot import name '\w{1,60}' from '(optimum\.onnxruntime)",
+    "Python finds no usable {0}, which is no part of ORT",
     "module-missing",
     "",
     "Install the package that has {0}, with the same Python. For Optimum, that is "

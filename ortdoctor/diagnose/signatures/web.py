@@ -81,7 +81,7 @@ ONE_THREAD = signature(
     warning=True,
 )
 WASM_OF_OTHER_RELEASE = signature(
-    r"LinkError: WebAssembly|is not a function|is not defined",
+    r"LinkError: WebAssembly|function import requires a callable|is not a function|is not defined",
     "onnxruntime-web's script and its .wasm file do not fit each other",
     "library-mixed",
     "",
@@ -97,17 +97,6 @@ WASM_FAILS = signature(
     "Set ort.env.logLevel to 'verbose' and ort.env.debug to true, or run the model in Python, to "
     "get the reason. A smaller model or input helps if memory is short.",
     vague=True,
-)
-BARE_NUMBER = signature(
-    r"Uncaught (?:\(in promise\) )?\d{6,10}|Error: \d{7,10}(?![\d.:-])|error code = \d{6,10}"
-    r"|ONNX model: \d{6,10}",
-    "onnxruntime-web throws the address of an exception, in place of its message",
-    "out-of-memory model-too-new model-unreadable",
-    "",
-    "Use a smaller or quantised model, since WebAssembly has 4 GB at most. Upgrade "
-    "onnxruntime-web, or load the model in Python, to get the message.",
-    vague=True,
-    needs_ort=True,
 )
 WEBGPU_LACKS_FLOAT16 = signature(
     r"does not support fp16|requires f16 but the device|'f16' type used without 'f16' extension"
@@ -158,11 +147,31 @@ WEBGL_CANNOT_LOAD = signature(
     vague=True,
 )
 IMPORT_IS_EMPTY = signature(
-    r"of undefined \(reading '(?:InferenceSession|wasm)'\)"
+    r"of undefined \(reading '(?:InferenceSession|wasm|Tensor)'\)"
+    r"|Tensor is not a constructor|ReferenceError: ort is not defined"
+    r"|InferenceSession\.create is not a function|InferenceSession is (?:undefined|not a constr)"
+    r"|export named '(?:InferenceSession|Tensor)'|Named export '(?:InferenceSession|Tensor)'"
     r"|Can't resolve 'onnxruntime-(?:web|common)|\"onnxruntime-web\" does not provide",
     "the import of ORT's JavaScript package gives nothing",
     "ort-not-installed",
     "",
     "Write import * as ort from 'onnxruntime-web', in code that runs in the browser and not on "
-    "the server.",
+    "the server. For onnxruntime-node, use require() or its default import.",
+)
+SHADER_REFUSED = signature(
+    r"Error while parsing WGSL|uncaught WebGPU validation error|Invalid (?:ComputePipeline|Shader)"
+    r"|Failed to compile shader|Failed to create a WebGPU compute pipeline",
+    "the browser refuses one of ORT's shaders",
+    "model-node-fails gpu-unsupported",
+    "",
+    "Upgrade onnxruntime-web and the browser, or run this model with the 'wasm' backend.",
+    vague=True,
+    needs_ort=True,
+)
+DEVICE_NOT_OFFERED = signature(
+    r"Unsupported device: \"(\w{2,12})\"\. Should be one of",
+    "this package of ORT has no {0} backend",
+    "provider-not-in-build",
+    "",
+    "Choose one that the message lists. WebGPU and wasm are for browsers, and CUDA is for Node.",
 )

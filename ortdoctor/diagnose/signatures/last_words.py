@@ -1,0 +1,82 @@
+"""What allocators, runtimes and debuggers print as a process dies, if no signal is shown."""
+
+from ortdoctor.diagnose.signatures.symptom import RUN, signature
+
+_ONLY_A_NUMBER = "|".join(rf"{digit}(?<=^{digit})\d{{5,9}}$" for digit in range(1, 10))
+
+IN_GRAPHICS_DRIVER = signature(
+    r"igd1\dum\w{2,8}\.dll|igc64\.dll|nvwgf2umx\.dll|amdxc64\.dll|nvoglv64\.dll",
+    "the stack of a crash passes through the graphics driver",
+    "driver-fails unexplained-crash",
+    RUN,
+    "Update the graphics driver. On a machine with two GPUs, try the other one's device_id.",
+    only_with=r"DirectML\.dll|onnxruntime\.dll",
+    vague=True,
+)
+HEAP_IS_DAMAGED = signature(
+    r"pointer being freed was not allocated|malloc\(\): (?:corrupted|invalid|unaligned|unsorted)"
+    r"|munmap_chunk\(\): invalid|free\(\): double free|heap corruption|HEAP\[|Scudo ERROR"
+    r"|stack smashing detected|AddressSanitizer: (?:heap|stack|attempting|SEGV)",
+    "memory was freed twice, used after it was freed, or overrun",
+    "crash-in-application unexplained-crash library-mixed",
+    RUN,
+    vague=True,
+    needs_ort=True,
+)
+NULL_POINTER = signature(
+    r"null pointer dereference|KERN_INVALID_ADDRESS|SEGV_(?:MAPERR|ACCERR)",
+    "the process uses a pointer that is null or no longer valid",
+    "crash-in-application unexplained-crash null-object",
+    RUN,
+    vague=True,
+    needs_ort=True,
+)
+STACK_IS_FULL = signature(
+    r"C00000FD|StackOverflowException|has overflowed its stack|stack overflow(?!\.)",
+    "a thread's stack ran out",
+    "unexplained-crash crash-in-application",
+    RUN,
+    "Create the session on a thread with a larger stack.",
+    vague=True,
+    needs_ort=True,
+)
+NOT_CAUGHT = signature(
+    r"Fatal program exit requested|abort\(\) has been called|terminate called (?:without|recurs)"
+    r"|Unhandled exception at (?:0x)?[0-9A-F]{8}|E06D7363",
+    "the process aborts, most often on a C++ exception that nothing catches",
+    "crash-in-application unexplained-crash",
+    RUN,
+    "Catch std::exception around each call to ORT, and print its what().",
+    vague=True,
+    needs_ort=True,
+)
+NATIVE_CRASH = signature(
+    r"has stopped working|kernel (?:appears to have died|crashed while executing)"
+    r"|External component has thrown an exception|Fatal Python error|Windows fatal exception"
+    r"|fatal error has been detected by the Java|Internal CLR error|Native Crash Reporting"
+    r"|EXC_(?:CRASH|BREAKPOINT)|Faulting (?:application|module) name|core dumped",
+    "native code crashed or threw, and the log does not show where",
+    "unexplained-crash crash-in-application msvc-runtime-too-old",
+    RUN,
+    vague=True,
+    needs_ort=True,
+)
+KILLED = signature(
+    r"Killed(?!\w)(?<![a-z]Killed)",
+    "the process was killed, most often for lack of memory",
+    "out-of-memory",
+    RUN,
+    vague=True,
+    needs_ort=True,
+)
+BARE_NUMBER = signature(
+    r"Uncaught (?:\(in promise\) )?\d{6,10}|Error: \d{7,10}(?![\d.:-])|error code = \d{6,10}"
+    r"|ONNX model: \d{6,10}|" + _ONLY_A_NUMBER,
+    "onnxruntime-web throws the address of an exception, in place of its message",
+    "out-of-memory model-too-new model-unreadable",
+    "",
+    "Use a smaller or quantised model, since WebAssembly has 4 GB at most. Upgrade "
+    "onnxruntime-web, or load the model in Python, to get the message.",
+    vague=True,
+    needs_ort=True,
+)

@@ -1,0 +1,46 @@
+"""Messages that people paste without the status, number or frame that ORT puts around them."""
+
+from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, RUN, Signature, signature
+
+
+def _alone(pattern: str, summary: str, causes: str, command: str = CHECK_MODEL) -> Signature:
+    return signature(pattern, summary, causes, command, vague=True, needs_ort=True)
+
+
+NO_SUCH_FILE = _alone(
+    r"NO_SUCHFILE|NoSuchFile(?!Exception|or)", "the model file is not there", "model-unreadable"
+)
+NOT_PARSED = _alone(
+    r"INVALID_PROTOBUF|InvalidProtobuf|protobuf parsing error",
+    "the file is not a whole model",
+    "model-unreadable",
+)
+GRAPH_IS_INVALID = _alone(
+    r"INVALID_GRAPH|InvalidGraph|of operator \(\w{1,60}\) in node|bound to different types"
+    r"|does not match expected type \(tensor|Mismatched tensor element type|has unsupported type:"
+    r"|must be topologically sorted|single static assignment|Can't merge shape info"
+    r"|is not output of any previous nodes|has (?:in|out)put size \d+ not in range",
+    "ORT finds the graph invalid",
+    "model-invalid model-optimizer-fails",
+)
+SYMBOL_ON_MACOS = _alone(
+    r"Symbol not found: \(?_",
+    "ORT needs a symbol that this macOS, or a library that was loaded, lacks",
+    "macos-too-old library-shadowed",
+    RUN,
+)
+LIBRARY_ON_MACOS = _alone(
+    r"Library not loaded: '?[\w@./-]{0,200}/([\w.+-]{1,60}\.dylib)",
+    "macOS's loader does not find {0}",
+    "library-missing library-off-path",
+    RUN,
+)
+DLL_OF_NVIDIA = _alone(
+    "|".join(
+        rf"{stem}\w{{1,30}}\.dll['\"]? (?:is missing|was not found|not found)"
+        for stem in ("cudnn", "cublas", "cudart", "cufft")
+    ),
+    "Windows does not find one of the DLLs of CUDA or cuDNN",
+    "library-missing library-off-path library-wrong-major",
+    "ortdoctor check --require cuda",
+)
