@@ -32,4 +32,4 @@ def subject_sections(report: Report, *, in_full: bool = True) -> Iterator[list[s
     elif program:
         from ortdoctor.output.sections.program import program_lines
 
-        yield program_lines(report)
+        yield program_lines(report, in_full)

@@ -28,11 +28,14 @@ _MOST_THREADS = 3
 _UNSEEN = "which nodes ran there was not seen"
 
 
-def program_lines(report: Report) -> list[str]:
+def program_lines(report: Report, in_full: bool) -> list[str]:
     program = report.snapshot.program
     if program is None:
         return []
-    counts = Counter((*_details(report.snapshot, program), *_several_orts(report, program)))
+    # Under a failure a finding quotes the error, or says it more plainly.
+    with_errors = in_full or report.verdict != "fail"
+    details = _details(report.snapshot, program, with_errors)
+    counts = Counter((*details, *_several_orts(report, program)))
     lines = [f"  {line}" + f" ({count} times)" * (count > 1) for line, count in counts.items()]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 1 :] = [f"  and {len(lines) - MOST_LINES + 1} more, in the JSON report"]
@@ -43,7 +46,7 @@ def program_lines(report: Report) -> list[str]:
     return [f"{program.name} {how_program_ends(program)}", *lines]
 
 
-def _details(snapshot: Snapshot, program: ProgramFacts) -> Iterator[str]:
+def _details(snapshot: Snapshot, program: ProgramFacts, with_errors: bool) -> Iterator[str]:
     if program.exit_code or program.stopped_by_deadline:
         yield from _last_moment(snapshot, program)
     for process in program.processes[1:]:
@@ -52,7 +55,7 @@ def _details(snapshot: Snapshot, program: ProgramFacts) -> Iterator[str]:
             yield f"its child {name} died with {death(process.crash)}"
     for session in program.sessions:
         model = shortened(snapshot, session.model) if session.model else "a model given as bytes"
-        yield f"{model}: {_outcome(session)}"
+        yield f"{model}: {_outcome(session, with_errors)}"
     for process in program.processes:
         if process.uses_ort and not process.sessions_watched:
             name, tried = base_name(process.executable or "?"), loaded_providers(process)
@@ -82,14 +85,12 @@ def _several_orts(report: Report, program: ProgramFacts) -> Iterator[str]:
             yield from (bringer_text(report.snapshot, process, copy) for copy in loaded)
 
 
-def _outcome(session: WatchedSession) -> str:
+def _outcome(session: WatchedSession, with_error: bool) -> str:
     asked = f"asked for {titles(session.asked)}; " if session.asked else ""
     if session.registered is None:
-        failure = (
-            f"raised {session.error[:200]}"
-            if session.error
-            else "had not returned when its process ended"
-        )
+        failure = "had not returned when its process ended"
+        if session.error:
+            failure = f"raised {session.error[:200]}" if with_error else "failed"
         return f"{asked}creating the session {failure}"
     if accelerators := local(session.registered):
         return f"{asked * bool(session.lost)}got {titles(accelerators)}; {_UNSEEN}"

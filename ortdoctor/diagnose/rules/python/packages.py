@@ -199,7 +199,7 @@ def provider_not_in_build(snapshot: Snapshot) -> Iterator[Finding]:
             confidence="observed" if run else "suspected",
             about=ort_itself(snapshot),
             provider=name,
-            evidence=[f"it has {listed(map(providers.title, available))}"]
+            evidence=[f"it has only {listed(map(providers.title, available))}"]
             if available
             else [f"no library for {title} is among its files"],
             fixes=_ways_to_get(snapshot, providers.describe(name)),

@@ -43,7 +43,7 @@ def release_bug(snapshot: Snapshot) -> Iterator[Finding]:
                 explains=[each.id for each in shown],
                 subject=_subject(shown[0]),
                 severity="error" if any(each.stops for each in shown) else "warning",
-                evidence=[f"it is a known bug, which {dotted(bug.mended)} has not: {bug.source}"],
+                evidence=[f"it is a known bug, fixed in {dotted(bug.mended)}: {bug.source}"],
                 fixes=[_other_release(snapshot, bug)],
             )
 
