@@ -22,7 +22,7 @@ pytestmark = pytest.mark.wheels
 )
 def test_bash(tmp_path, typed, offered):
     (tmp_path / "pyproject.toml").write_text("[tool.ortdoctor]\nbroken")
-    manual = (checkout() / "docs" / "ci.md").read_text(encoding="utf-8")
+    manual = (checkout() / "docs" / "commands.md").read_text(encoding="utf-8")
     script = f"""
         {re.search(r"`(eval .*bash_source.*)`", manual)[1]}
         COMP_WORDS=(ortdoctor {typed}) COMP_CWORD={len(typed.split())}

@@ -11,6 +11,8 @@ from fixtures.cases import all_recipes
 from fixtures.doctor import checkout
 from ortdoctor.cli import COMMANDS, commands
 from ortdoctor.facts.catalog import providers
+from ortdoctor.options.project_table import KEYS
+from tests.support.fixes import installer_variables
 
 PAGES = [checkout() / "README.md", *sorted((checkout() / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -29,8 +31,9 @@ def flags_of(name):
 @pytest.mark.full
 def test_the_readmes_diagnosis_is_what_the_doctor_prints(doctor, tmp_path):
     shown = re.search(r"```console\n\$ ortdoctor (.*)\n((?s:.*?))```", read("README.md"))
-    (tmp_path / ".venv").symlink_to(all_recipes()["gpu-extras"].build().arguments[0])
-    printed = doctor(*shlex.split(shown[1]), cwd=tmp_path).stdout
+    all_recipes()["numpy2-1.17"].build_private(tmp_path / ".venv")
+    outcome = doctor(*shlex.split(shown[1]), cwd=tmp_path, env=installer_variables())
+    printed = outcome.stderr + outcome.stdout
     assert doctest.OutputChecker().check_output(shown[2], printed, doctest.ELLIPSIS), printed
 
 
@@ -58,8 +61,13 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_option_of_check_is_in_the_manual():
-    manual = read("docs/commands.md") + read("docs/ci.md")
+    manual = read("docs/commands.md")
     assert [flag for flag in flags_of("check") - {"--help"} if flag not in manual] == []
+
+
+def test_every_setting_is_in_the_manual():
+    settings = read("docs/commands.md").partition("## Settings in pyproject.toml")[2]
+    assert [key for key in KEYS if f"`{key}`" not in settings] == []
 
 
 def test_every_provider_is_in_the_manual():
