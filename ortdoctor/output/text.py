@@ -67,10 +67,11 @@ def _sections(report: Report, style: Style) -> Iterator[list[str]]:
 
 
 def _fitted(line: str, style: Style) -> list[str]:
-    """A narrow terminal does not break these lines, since some are the rows of a table."""
-    if style.verbose or len(line) <= Style().width:
-        return [plain(line)]
+    """Only a long sentence is wrapped, since the rows of a table must stay aligned."""
     text = line.lstrip(" ")
+    is_table_row = "  " in text
+    if style.verbose or is_table_row or len(line) <= Style().width:
+        return [plain(line)]
     indent = line.removesuffix(text)
     return style.wrap(text, indent, indent + "  ")
 

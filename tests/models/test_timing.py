@@ -56,6 +56,13 @@ def test_a_slower_provider_is_a_warning_with_the_profiles_reason():
     assert "<b>.onnx" not in page
 
 
+def test_a_wide_row_of_the_table_stays_on_one_line():
+    spread = (0.0000312, 0.0000354, 0.0000517)
+    wide = Measure(CPU, spread, spread, spread, min(spread), None)
+    lines = ortdoctor.format_report(report_of(Timing(wide))).splitlines()
+    assert [line.count("(0.0312 to 0.0517)") for line in lines if "0.0517" in line] == [3]
+
+
 def test_only_a_setting_that_measured_faster_is_recommended():
     better = measure(CUDA, *[0.005] * 12, setting=Setting("good", "1", True))
     same = measure(CUDA, *[0.029] * 12, setting=Setting("idle", "1"))

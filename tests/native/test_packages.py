@@ -198,6 +198,7 @@ def test_a_search_that_stopped_says_where_and_claims_no_absence(tmp_path, monkey
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
+        ("app.py", b"import onnxruntime\n", "watch it with `ortdoctor run -- python"),
         ("notes.txt", b"hello\n", "is a text file, not a Python interpreter, a program"),
         ("model.onnx", b"\x08\x07\x12\x00", "give it with --model"),
         ("start", b"#!/bin/sh\n", "is a script"),

@@ -116,6 +116,8 @@ def _refusal(files: Files, path: str) -> str:
         return f"{path} is neither a regular file nor a folder"
     if path.lower().endswith((".onnx", ".ort")):
         return f"{path} is a model: give it with --model, and as the target whatever runs it"
+    if path.lower().endswith(".py"):
+        return f"{path} is a Python script: watch it with `ortdoctor run -- python {path}`"
     what = (files.binary(path).damage or "").partition(", not ")[0]
     if what == "a script":
         return f"{path} is a script: give its folder or the program that it starts, or use `run`"
