@@ -22,7 +22,7 @@ from ortdoctor.output.text import finding_lines
 
 _LONGEST_INVENTORY = 30_000  # characters; GitHub takes 65,536 in an issue
 _INERT = re.compile(r"(?!www\.|GH-|/)(?:[^\W_]|[-.,;'+%=()/\"])*", re.IGNORECASE)
-_WORD = re.compile(r"""([("']*)(.*?)([)"',.;:]{0,4})""")
+_WORD = re.compile(r"""([("']*)(.*?(?:\(\))?)([)"',.;:]{0,4})""")
 
 
 def render(report: Report, style: Style) -> str:

@@ -17,9 +17,11 @@ from ortdoctor.output.snippets import Snippet, snippets
 from ortdoctor.output.style import Style
 
 _LONGEST_COMMAND = 160  # characters
-_NO_FIX = (
-    "No fix is known. To ask for help, run `ortdoctor bundle -o ort.zip` with the same arguments, "
-    "and attach that file to your question."
+_NO_FIX = "No fix is known."
+_CHECK_THE_NODE = "Check the values and shapes that this node is given."
+_ASK_FOR_HELP = (
+    "To ask for help, run `ortdoctor bundle -o ort.zip` with the same arguments, and attach that "
+    "file to your question."
 )
 _TITLES = {
     None: "What to do",
@@ -45,7 +47,8 @@ def plan_parts(report: Report, *, in_full: bool) -> Iterator[Part]:
     if plan is None:
         errors = [each for each in report.findings if each.severity == "error" and not each.waived]
         if errors and not any(map(wording.recommended, errors)):
-            yield Part(_TITLES[None], [Paragraph(_NO_FIX)])
+            advice = _CHECK_THE_NODE if errors[0].code == "model-node-fails" else _NO_FIX
+            yield Part(_TITLES[None], [Paragraph(f"{advice} {_ASK_FOR_HELP}")])
         return
     here = [step for step in plan.steps if not (step.elsewhere or step.applied)]
     remarks = [Paragraph(_capitalised(line)) for line in plan.evidence]

@@ -270,6 +270,8 @@ def test_an_error_with_no_known_fix_still_gives_one_thing_to_do(name):
     assert "No fix is known" not in words(report, name)
     report = replace(report, findings=(replace(report.findings[0], fixes=()),))
     assert "No fix is known. To ask for help, run ortdoctor bundle" in words(report, name)
+    report = replace(report, findings=(replace(report.findings[0], code="model-node-fails"),))
+    assert "Check the values and shapes that this node is given." in words(report, name)
 
 
 @pytest.mark.parametrize("command", ["check", "run", "fix", "bundle"])

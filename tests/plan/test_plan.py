@@ -173,7 +173,7 @@ def test_two_fixes_of_one_variable_do_not_undo_each_other():
 def test_every_format_has_the_plan(name):
     text = format_report(report_of(environment(gpu=gpu())), name)
     assert ('"rehearsed": null' if name == "json" else "What to do") in text
-    assert "Call onnxruntime.preload_dlls()".lower() in text.lower().replace("`", "")
+    assert "Call onnxruntime.preload_dlls()".lower() in text.lower().replace("`onnx", "onnx")
 
 
 def test_a_healthy_install_has_no_plan():
