@@ -24,7 +24,7 @@ from ortdoctor.facts.snapshot.runs import CanaryResult, ProviderRun
 from ortdoctor.facts.snapshot.target import CPU, Platform, Request, Runtime, TargetFacts
 from ortdoctor.output import text
 from ortdoctor.output.style import Style
-from ortdoctor.output.wording import TRIED, trial_outcome
+from ortdoctor.output.wording import trial_tag
 from ortdoctor.system.files import Files
 from tests.support.spelt_fixes import drop_entry_fix, install_fix, replace_ort_fix
 
@@ -235,4 +235,6 @@ def test_with_no_device_a_fix_that_leaves_only_the_hosts_faults_is_enough(severi
     report, finding = lacking("libcudnn.so.9", "load")
     other = replace(finding, code="driver-missing", at_fault="host", severity=severity)
     report = replace(report, findings=(finding, other))
-    assert (trial_outcome(Fix("", tried="helped"), finding, report) != TRIED["helped"]) == is_enough
+    said = trial_tag(Fix("", tried="helped"), finding, report)
+    assert ("the rest cannot be checked" in said) == is_enough
+    assert ("not enough alone" in said) != is_enough
