@@ -93,7 +93,7 @@ def test_the_driver_nvml_and_gpu_code_are_read_on_windows(diagnosed):
         "6.1",
     )
     assert gpu["code"]["CUDAExecutionProvider"]["cubins"] == ["75", "80", "86", "89", "120a"]
-    assert "-gpu>=1.21,<1.27" in outcome.finding("gpu-unsupported")["fixes"][0]["command"]
+    assert "onnxruntime-gpu==1.26.0" in outcome.finding("gpu-unsupported")["fixes"][0]["command"]
 
 
 @pytest.mark.parametrize("name", ["standin-device-id", "standin-full"])

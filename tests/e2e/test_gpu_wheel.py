@@ -42,7 +42,10 @@ def test_one_run_proves_the_path_fix_and_sees_the_segfault_behind_it(diagnosed):
     assert [f["code"] for f in outcome.alarms] == ["library-off-path", "driver-missing"]
     off_path = outcome.finding("library-off-path")
     assert off_path["confidence"] == "proven"
-    assert off_path["fixes"][0]["tried"] == "helped"
+    # Here that fix would turn the fallback into a crash, so the CPU package comes before it.
+    here, with_gpu = off_path["fixes"][:2]
+    assert "use the CPU package" in here["summary"]
+    assert (with_gpu["tried"], with_gpu["summary"][:23]) == ("helped", "on a machine with a GPU")
     assert "SIGSEGV" in words_of(outcome.finding("driver-missing"))
 
 
@@ -76,4 +79,4 @@ def test_a_fix_helps_even_if_the_loader_only_gets_as_far_as_the_driver(doctor):
     """From 1.27 the provider links the driver, so nothing more is loaded under the fix."""
     venv = shared_venv("onnxruntime-gpu[cuda,cudnn]==1.32.0")
     fixes = doctor("check", venv, "--require=cuda", "--format=json").findings[0]["fixes"]
-    assert [fix["tried"] for fix in fixes] == ["helped", "helped"]
+    assert [fix["tried"] for fix in fixes] == [None, "helped", "helped"]  # the first is: find a GPU
