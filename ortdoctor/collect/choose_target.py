@@ -37,7 +37,8 @@ def open_target(settings: Settings) -> Target:
     else:
         path = os.path.join(working_folder(files), path)
         path = os.path.normpath(path) if files.root else os.path.abspath(path)
-    if not files.root and recognise(path) == "kernel":
+    is_named_kernel = os.path.basename(path) == "kernel.json" and files.is_file(path)
+    if not files.root and (is_named_kernel or recognise(path) == "kernel"):
         return _open_kernel(files, path, settings)
 
     interpreter = find_interpreter(files, path)

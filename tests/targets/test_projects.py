@@ -138,6 +138,13 @@ def test_a_kernel_with_no_python_is_refused(doctor, tmp_path, program, message):
     assert outcome.exit_code == 2 and message in outcome.stderr
 
 
+@pytest.mark.parametrize("text", ["", '// mine\n{"argv": ["python"]}'])
+def test_a_kernel_that_is_not_json_is_refused_as_a_kernel(doctor, tmp_path, text):
+    (tmp_path / "kernel.json").write_text(text)
+    outcome = doctor("check", "kernel.json")
+    assert outcome.exit_code == 2 and "is not a valid kernel.json" in outcome.stderr
+
+
 RUNS_CELLS = """
 import sys
 from jupyter_client.manager import start_new_kernel
