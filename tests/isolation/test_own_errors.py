@@ -88,6 +88,7 @@ def test_an_ort_without_its_basic_api_is_a_failure(source, tmp_path):
     (tmp_path / "onnxruntime").mkdir()
     (tmp_path / "onnxruntime" / "__init__.py").write_text(source)
     request = {"working_folder_on_path": False, "preload_libraries": [], "preload_modules": []}
+    request["imports"] = []
     body = "from .python_backend import load\nload(request)"
     run = read_run(CPU, run_child(body, request=request, env={"PYTHONPATH": str(tmp_path)}))
     assert (run.status, run.raised.type) == ("error", "AttributeError")

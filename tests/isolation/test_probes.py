@@ -100,10 +100,11 @@ def test_the_working_folder_cannot_break_a_probe_but_is_seen_when_asked(tmp_path
     monkeypatch.chdir(tmp_path)
     run = run_child(
         """
+        import ctypes
         from importlib.util import find_spec
         print(find_spec("mine") is not None)
         bootstrap.use_working_folder()
-        import ctypes, json, mine
+        import json, mine
         raise ValueError
         """
     )

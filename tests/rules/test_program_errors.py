@@ -88,7 +88,6 @@ UNLISTED = WatchedSession(1, registered=(CPU,))
         (ran(0, (CUDA,), sessions=(UNLISTED,)), "warning"),
         (ran(0, (CUDA,), sessions=(UNLISTED,), demanded=(CUDA,)), "error"),
         (ran(0, sessions=(UNLISTED,)), None),
-        (ran(0, (CUDA,), sessions=(replace(UNLISTED, asked=(CPU,)),)), None),
         (
             ran(
                 0,
@@ -101,6 +100,11 @@ UNLISTED = WatchedSession(1, registered=(CPU,))
 )
 def test_a_session_with_no_list(snapshot, severity):
     assert told(snapshot) == [(severity, "providers-not-listed")] * bool(severity)
+
+
+def test_a_session_that_asks_for_the_cpu_gets_only_a_note():
+    snapshot = ran(0, (CUDA,), sessions=(replace(UNLISTED, asked=(CPU,)),))
+    assert told(snapshot) == [("note", "accelerator-unused")]
 
 
 @pytest.mark.parametrize(

@@ -214,7 +214,7 @@ def test_a_value_on_a_device_is_seen_after_one_on_the_cpu(watched):
             binding.bind_ortvalue_output("y", make(X, device, 0))
     """
     outcome = watched(body, venv=gpu_venv("1.19.0"), env=standin_variables("1.19.0"))
-    assert outcome.codes == ["binding-device-mismatch"]
+    assert outcome.codes == ["binding-device-mismatch", "accelerator-unused"]
 
 
 def test_a_bad_cpu_buffer_is_no_device_mismatch(watched):

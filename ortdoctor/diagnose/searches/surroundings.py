@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ortdoctor.diagnose.leave_out import Reduction, Reproduction, reduce_failure
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.rules.base import Layer
+from ortdoctor.diagnose.rules.symptoms.execution import SILENT_FALLBACK
 from ortdoctor.diagnose.rules.symptoms.surroundings import reproductions
 from ortdoctor.diagnose.search import Experiment, Order, search
 from ortdoctor.diagnose.searches.fixes import fixes_so_far
@@ -43,6 +44,8 @@ def _is_settled(findings: list[Finding], reproduction: Reproduction) -> bool:
         # A way round a failure, such as one thread, leaves open what brought it about.
         if is_cured and finding.about and not is_last_resort(finding):
             return True
+        if is_cured and finding.about and finding.code == SILENT_FALLBACK.name:
+            return True  # it names the provider's option, which is all that a search would find
         if not _names_a_cause(finding):
             continue
         is_of_device = all_codes()[finding.code].layer in (Layer.DRIVER, Layer.DEVICE)

@@ -106,7 +106,7 @@ NO_CPUINFO = signature(
 NO_OPENVINO_DEVICE = signature(
     r"\[OpenVINO\] Device [GN]PU\S{0,20} is not available",
     "OpenVINO does not find the device that was asked for",
-    "no-device",
+    "no-device silent-fallback",
     provider="OpenVINOExecutionProvider",
 )
 PLUGIN_NEEDS_NEWER = signature(

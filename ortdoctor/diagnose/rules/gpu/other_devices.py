@@ -30,7 +30,6 @@ PLUGIN_UNSUPPORTED = Code(
     at_fault="image",
 )
 
-_KIND = "device_type"  # the option that chooses OpenVINO's device
 _TOO_OLD_FOR_PLUGIN = rf"API version \[\d+\] is not available|{PLUGIN_NEEDS_NEWER.pattern}"
 
 
@@ -66,16 +65,15 @@ def no_other_device(snapshot: Snapshot) -> Iterator[Finding]:
 
 @rule()
 def chosen_device_absent(snapshot: Snapshot) -> Iterator[Finding]:
-    """OpenVINO is asked for a GPU or NPU where it finds none."""
-    for run in snapshot.runs:
+    """An image that is built for OpenVINO's GPU or NPU is checked where there is none."""
+    for run in snapshot.runs if snapshot.request.ignores_host else ():
         if run.status == "fallback" and said(run, NO_OPENVINO_DEVICE.pattern):
             yield NO_DEVICE.finding(
                 f"{providers.title(run.provider)} does not find the device that was asked for",
                 confidence="observed",
-                about=[name for name in snapshot.request.options_of(run.provider) if name == _KIND],
                 provider=run.provider,
                 evidence=quoted(run, NO_OPENVINO_DEVICE.pattern),
-                fixes=[Fix("install Intel's driver for that device, or set device_type to CPU")],
+                fixes=[Fix("check again where that device and its driver are")],
             )
 
 

@@ -90,6 +90,8 @@ def accelerator_unused(snapshot: Snapshot) -> Iterator[Finding]:
         local(s.asked) or local(s.registered) for s in sessions
     ):
         return
+    if snapshot.python and not all(session.asked for session in sessions):
+        return  # a session that names no provider has a finding of its own
     wanted = runtime.purpose[0]
     code = f'providers=["{wanted}", "{CPU}"]' if snapshot.python else None
     yield ACCELERATOR_UNUSED.finding(
