@@ -179,7 +179,7 @@ OLD_GPU = replace(GPU, direct3d_error=0x887A0004)
         ((replace(GPU, directml_error=0x887A0004),), None, "no-device", "it refuses"),
         ((GPU, SOFTWARE), "1", "devices-hidden", "device_id=1"),
         ((GPU, SOFTWARE), "0", "silent-fallback", "nothing ran"),
-        (None, None, "silent-fallback", "nothing ran"),
+        (None, None, "windows-too-old", "dxcore.dll"),  # only what ORT printed is left
     ],
 )
 def test_adapters_that_no_machine_here_has(diagnosed, adapters, device_id, code, words):
