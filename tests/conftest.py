@@ -25,6 +25,7 @@ settings.load_profile("repeatable")
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
     parser.addoption("--quick", action="store_true", help="leave out tests that need real wheels")
+    parser.addoption("--whole-grid", action="store_true", help="resolve every advised set")
 
 
 def pytest_collection_modifyitems(config, items):

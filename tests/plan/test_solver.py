@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import pytest
 from packaging.requirements import Requirement
@@ -54,7 +55,7 @@ def answers():
 
 @pytest.mark.slow
 @pytest.mark.full
-def test_every_advised_set_suits_its_machine_and_resolves_with_uv(answers):
+def test_every_advised_set_suits_its_machine_and_resolves_with_uv(answers, pytestconfig):
     sets = set()
     for platform, needs, solution in answers:
         build, here = solution.build, needs.machine
@@ -76,9 +77,13 @@ def test_every_advised_set_suits_its_machine_and_resolves_with_uv(answers):
         )
         return result.returncode and (each, result.stderr)
 
-    with ThreadPoolExecutor(2) as pool:
-        assert [each for each in pool.map(complaint, sorted(sets)) if each] == []
     assert len(sets) > 60
+    chosen = sorted(sets)
+    # From an index that serves no metadata, uv downloads each wheel: 10 GB for the whole grid.
+    if not pytestconfig.getoption("whole_grid"):
+        chosen = Random(0).sample(chosen, 8)
+    with ThreadPoolExecutor(2) as pool:
+        assert [each for each in pool.map(complaint, chosen) if each] == []
 
 
 @pytest.mark.parametrize(
