@@ -30,6 +30,8 @@ STILL_WRONG = {
     "https://github.com/microsoft/onnxruntime/issues/12622",
     "https://github.com/NixOS/nixpkgs/issues/560185",
     "https://github.com/microsoft/onnxruntime/issues/24173",
+    "https://github.com/microsoft/onnxruntime/issues/26717",
+    "https://github.com/microsoft/onnxruntime/issues/16267",
     "https://github.com/Fannovel16/comfyui_controlnet_aux/issues/61",
 }
 STATUS = "[ONNXRuntimeError] : 1 : FAIL : "

@@ -44,7 +44,7 @@ _SIGNS = {
         "android": r"/data/app/|AndroidRuntime|\.apk!|com\.termux|FATAL EXCEPTION: "
         r"|cannot locate symbol \"",
         "windows": r":\\Users\\|:\\Program Files|:\\a\\_work|\\site-packages|\\onnxruntime|\.pyd"
-        r"|\\win32\\"
+        r"|\\win32\\|onnxruntime\\capi"
         r"|onnxruntime\.dll(?<!library 'onnxruntime\.dll)(?!\.)"
         r"|_cuda\.dll|DLL load failed|\[WinError|win_amd64|LoadLibrary failed",
         "macos": r"\.dylib|/darwin/|-darwin|macosx_|/opt/homebrew|/Library/Frameworks|libc\+\+abi"

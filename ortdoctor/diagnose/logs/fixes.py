@@ -237,6 +237,14 @@ def _cpp_runtime(question: Question) -> Answer:
     return Answer(["Java loads the JDK's own msvcp140.dll before ORT asks for one"], [fix])
 
 
+def _crash(question: Question) -> Answer:
+    if not re.search(r"(?i)C0000005|3221225477|1073741819|accessviolation", question.words):
+        return Answer()
+    fact = "on Windows, ORT is known to die so when it gets an old Visual C++ runtime"
+    fixes = PLAIN_FIXES["msvc-runtime-too-old"], PLAIN_FIXES["unexplained-crash"]
+    return Answer([fact], [Fix(each) for each in fixes])
+
+
 _BY_CAUSE: dict[str, Callable[[Question], Answer]] = {
     "library-missing": _library,
     "library-wrong-major": _library,
@@ -256,4 +264,5 @@ _BY_CAUSE: dict[str, Callable[[Question], Answer]] = {
     "out-of-memory": _memory,
     "model-node-fails": _node_fails,
     "msvc-runtime-too-old": _cpp_runtime,
+    "unexplained-crash": _crash,
 }

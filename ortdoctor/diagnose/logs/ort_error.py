@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from ortdoctor.diagnose.logs.meanings import meaning_of
+from ortdoctor.diagnose.logs.source_areas import area_of
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, HARMLESS, RUN, Symptom
 from ortdoctor.facts.catalog import providers
@@ -31,9 +32,9 @@ CLUES = {
     r"|ERROR_CODE: (\d{1,2}), ERROR_MESSAGE:"
     r"|Error code - ORT_(\w{4,20}?)(?: - message:|$)|\[ErrorCode:(\w{4,20})\]"
     r"|OrtRun\(\)\. error code = (\d{1,2})(?!\d)|Domain=onnxruntime Code=(\d{1,2})",
-    "error with no status": r"\[E:onnxruntime:[^\]]{0,200}\]|\[F:onnxruntime:[^\]]{0,200}\]"
+    "error with no status": r"\[E:onnxruntime:(?:[^\]]{0,200}\])?|\[F:onnxruntime:[^\]]{0,200}\]"
     r"|Ort::Exception'?:?(?: what\(\):)?|OnnxRuntimeException'?:?(?: what\(\):)?|OrtException:"
-    r"|Non-zero status code returned|Exception during initialization:|EP Error(?!\*)"
+    r"|Non-zero status|Exception during initialization:|EP Error(?!\*)"
     r"|Exception during loading:|Load model from.{0,250}failed|Failed to load model with error:"
     r"|\[ONNXRuntimeError\]|was false\.|CUDA error executing"
     r"|CUDNN error executing|unknown exception in (?:Run|Init)"
@@ -49,8 +50,8 @@ CLUES = {
 }
 DETAILS = {
     "exception": r"Error:|Exception:",
-    "node": r"while running ([\w.-]{1,100}) node\. Name:'([^']{0,150})'",
-    "unnamed node": r"Non-zero status code returned while running",
+    "node": r"while running ([\w.-]{1,100}) node(?:\. Name:'([^']{0,150})')?",
+    "unnamed node": r"Non-zero status|sequential_executor\.cc",
     "stage": r"Exception during initialization|in Initialize\(\)|initialize_session"
     r"|_create_inference_session|Load model from|Failed to load model|Can't create a session"
     r"|Exception during loading",
@@ -156,7 +157,8 @@ def _innermost(hit: Hit) -> str:
 def general_symptom(error: OrtError, hits: Hits) -> Symptom:
     """For an error that no signature knows."""
     in_node = bool(error.operator or hits["unnamed node"])
-    if meaning := meaning_of(error.message, in_node=in_node):
+    meaning = meaning_of(error.message, in_node=in_node)
+    if meaning := meaning or area_of(error.hit.text + error.hit.after, in_node=in_node):
         return meaning.symptom(error.hit, error.provider)
     _, verb, causes = next((row for row in _STATUSES if row[0] == error.status), _STATUSES[0])
     command = RUN

@@ -112,7 +112,7 @@ _STEPS = (
         "upgrade ORT.",
     ),
     Meaning(
-        rf"{_NOT}(?: during| in| while)? (?:run|inference(?!Session)|execut)"
+        rf"{_NOT}(?: during| in| while)? (?:run(?!time)|inference(?!Session))"
         rf"|(?:inference|prediction|run) (?:failed|error)",
         "a run of the model fails, and the log lacks ORT's reason",
         "input-mismatch model-node-fails out-of-memory",

@@ -19,6 +19,7 @@ CMAKE_FINDS_NONE = signature(
     r"Findonnxruntime\.cmake|configuration file provided by \"onnxruntime"
     r"|Could NOT find onnxruntime\w{0,10} \(missing"
     r"|imported target \"onnxruntime::|ONNXRUNTIME_\w{3,20}-NOTFOUND"
+    r"|set to NOTFOUND.{0,200}onnxruntime|No rule to make target.{0,200}onnxruntime"
     r"|Package '?libonnxruntime'?,? (?:was )?not found",
     "CMake or pkg-config does not find ORT's headers and library",
     "ort-not-installed library-off-path",
@@ -191,8 +192,9 @@ CRATE_API_DIFFERS = signature(
 )
 API_NOT_DECLARED = signature(
     r"'Ort\w{0,40}'?:? (?:has not been declared|was not declared|undeclared|does not name a type)"
-    r"|undeclared identifier 'Ort|': is not a member of 'Ort|' is not a member of 'Ort",
-    "the compiler does not know one of ORT's names",
+    r"|undeclared identifier 'Ort|': is not a member of 'Ort|' is not a member of 'Ort"
+    r"|error:.{0,60}'(?:const |struct |class )?Ort(?:::|Api)|error C\d{4}:.{0,60}Ort::",
+    "the code does not fit ORT's headers",
     "api-version-mismatch ort-not-installed",
     "",
     "Include onnxruntime_cxx_api.h of the release that the code was written for.",

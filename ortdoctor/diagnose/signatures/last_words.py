@@ -51,7 +51,8 @@ NOT_CAUGHT = signature(
     needs_ort=True,
 )
 NATIVE_CRASH = signature(
-    r"has stopped working|kernel (?:appears to have died|crashed while executing)"
+    r"has stopped working|kernel (?:appears to have died|crashed|died)|crashpad_client"
+    r"|session crashed for an unknown reason|quit unexpectedly|BrokenProcessPool"
     r"|External component has thrown an exception|Fatal Python error|Windows fatal exception"
     r"|fatal error has been detected by the Java|Internal CLR error|Native Crash Reporting"
     r"|EXC_(?:CRASH|BREAKPOINT)|Faulting (?:application|module) name|core dumped",

@@ -157,3 +157,20 @@ PLATFORM_UNKNOWN = signature(
     needs_ort=True,
     vague=True,
 )
+IN_TELEMETRY = signature(
+    r"Microsoft::Applications::Events::",
+    "the stack of a crash passes through ORT's telemetry",
+    "release-bug unexplained-crash",
+    "",
+    "Set ORT_DISABLE_TELEMETRY=1, or use another release of ORT.",
+    needs_ort=True,
+)
+NOT_A_DYLIB = signature(
+    r"unloadable mach-o file type|not a mach-o file|slice is not valid mach-o|truncated mach-o"
+    r"|no suitable image found",
+    "the file is no library that this Mac can load",
+    "files-damaged wrong-architecture",
+    CHECK_PROGRAM,
+    vague=True,
+    needs_ort=True,
+)

@@ -10,7 +10,7 @@ from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, CHECK_PROGRAM, RU
 # It is searched for in the text around a hit, which has no white space.
 FAILURE = re.compile(
     r"error|exception|failed|panicked|fatal|uncaught|traceback|javaframes|neededby|cannot|can't"
-    r"|unableto|notfound|undefined|unresolved|inarchive|crash|BuildId|\.py\",line\d",
+    r"|unableto|notfound|undefined|unresolved|inarchive|crash|BuildId|\.py\",line\d|\.py:\d+:?in",
     re.IGNORECASE,
 )
 
@@ -63,6 +63,7 @@ CREATING_ON_THE_WEB = signature(
 )
 IMPORTING = signature(
     r"onnxruntime_binding\.node|_pybind_state import|pybind11_state import|load ONNX runtime"
+    r"|_pybind_state\.py|onnxruntime[\\/]__init__\.py"
     r"|libonnxruntime\.so(?!\(|: undefined ref)|libonnxruntime\.[\d.]{0,9}dylib"
     r"|onnxruntime\.dll|onnxruntime4j_jni(?!\.so\()",
     "ORT's library does not load",

@@ -1,6 +1,6 @@
 """Messages that people paste without the status, number or frame that ORT puts around them."""
 
-from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, RUN, Signature, signature
+from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_MODEL, RUN, Signature, signature
 
 
 def _alone(pattern: str, summary: str, causes: str, command: str = CHECK_MODEL) -> Signature:
@@ -43,4 +43,32 @@ DLL_OF_NVIDIA = _alone(
     "Windows does not find one of the DLLs of CUDA or cuDNN",
     "library-missing library-off-path library-wrong-major",
     "ortdoctor check --require cuda",
+)
+EXTENSION_NOT_LOADED = _alone(
+    r"DLL load failed wh(?:ile|en) importing onnxr",
+    "Windows cannot load ORT's extension module",
+    "msvc-runtime-too-old library-missing",
+    CHECK,
+)
+PROVIDERS_DEMANDED = signature(
+    r"This ORT build has \[",
+    "ORT refuses a session that names no provider",
+    "providers-not-listed",
+    RUN,
+    "Pass providers=[...] to InferenceSession.",
+)
+ALL_ON_CPU = signature(
+    r"All nodes (?:have been )?placed on \[CPUExecutionProvider",
+    "every node runs on the CPU, although the session has another provider",
+    "silent-fallback",
+    CHECK_MODEL,
+    "That provider has no kernel for these nodes, as with most models from scikit-learn.",
+    only_with=r"CUDAExecutionProvider|DmlExecutionProvider|CoreMLExecutionProvider",
+    warning=True,
+)
+METHOD_ABSENT = _alone(
+    r"MissingMethodException|TypeLoadException|NoSuchMethodError|NoSuchFieldError",
+    "a library was compiled against another release of ORT's package",
+    "api-version-mismatch dependency-mismatch",
+    RUN,
 )

@@ -81,7 +81,8 @@ ONE_THREAD = signature(
     warning=True,
 )
 WASM_OF_OTHER_RELEASE = signature(
-    r"LinkError: WebAssembly|function import requires a callable|is not a function|is not defined",
+    r"LinkError: WebAssembly|function import requires a callable|signature mismatch"
+    r"|is not a function|is not defined",
     "onnxruntime-web's script and its .wasm file do not fit each other",
     "library-mixed",
     "",
