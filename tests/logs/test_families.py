@@ -34,6 +34,10 @@ FILLER = "the server handled one more request\n" * 50
         ("ONNX inference failed", "input-mismatch"),
         ("33220496", "out-of-memory"),
         ("handled 33220496", None),
+        ("Step error: the command returned non-zero status 1", None),
+        ("model.onnx loaded\nWARNING cache entry not found", None),
+        ("try:\n    import onnxruntime\nexcept ImportError:", None),
+        ("error: 'Orthogonal' was not declared in this scope", None),
         ("src/a.cc:1:2: error: x\nmake: *** [all] Error 2", None),
         ("Loaded the ONNX model in 2 s", None),
         ("torch.onnx.export: failed to load model", None),
@@ -59,3 +63,9 @@ def test_the_end_of_a_long_log_is_read_for_every_family():
     pieces = [FILLER * 150] * 6 + ["File at `m.onnx` does not exist\n"]
     ((finding,),) = diagnose_log(pieces).groups
     assert finding.evidence[0].startswith("line 45001: ")
+
+
+def test_cuda_10_has_no_wheels_to_install():
+    finding = first("onnxruntime/capi: libcublas.so.10: cannot open shared object file")
+    assert "CUDA 10" in finding.fixes[0].summary
+    assert finding.fixes[0].command is None

@@ -59,7 +59,7 @@ _SIGNS = {
     "libc": {"musl": r"musllinux|ld-musl|-linux-musl|Error loading shared library|-alpine"},
     "binding": {
         "rust": r"panicked at|ort-sys|/\.cargo/|ort::Error|ort::environment|ort::execution"
-        r"|ONNX Runtime dylib",
+        r"|ONNX Runtime dylib|RUST_BACKTRACE",
         "go": r"onnxruntime_go|Error loading ONNX shared library|Error setting ORT API base"
         r"|Error running network:|goroutine \d+ \[",
         "dotnet": r"ML\.OnnxRuntime|DllNotFoundException|\[ErrorCode:|entry point named",

@@ -33,6 +33,7 @@ _KERNELS_ELSEWHERE = {
     "onnxruntime-extensions with register_custom_ops_library",
 }
 _NUMPY_TYPES = {"float": "float32", "double": "float64"}
+_NUMPY_TYPES |= {"f": "float32", "d": "float64", "i": "int32", "l": "int64"}  # as GCC mangles them
 _TENSORRT = "TensorrtExecutionProvider"
 
 
@@ -64,6 +65,10 @@ def _library(question: Question) -> Answer:
         return Answer([fact], [Fix("change from Alpine to a glibc image, such as Debian's")])
     if "zlibwapi.dll" in symptom.about:
         return Answer(["cuDNN 8 needs zlib"], [Fix("put zlibwapi.dll beside cuDNN, or on PATH")])
+    if "cudnn_cnn_infer64_8.dll" in symptom.about and "Errorcode126" in question.words:
+        fact = "this part of cuDNN 8 needs zlib, which does not come with it"
+        zlib = Fix("put zlibwapi.dll beside cuDNN, or on PATH")
+        return Answer([fact], [zlib, *package_fixes.cuda_libraries(question).fixes])
     if nvidia or symptom.provider == providers.CUDA:
         return package_fixes.cuda_libraries(question)
     if symptom.provider and (stack := providers.describe(symptom.provider).stack):
@@ -125,13 +130,14 @@ def _node_platform(question: Question) -> list[str]:
 
 def _newer_library(question: Question) -> Answer:
     match = re.search(r"version\[(\d{1,3})\]|expectedversion>='1\.(\d{1,3})", question.words)
+    match = match or re.search(r"GetVersionStringtoreturn'1\.(\d{1,3})", question.words)
     if match is None:
         return Answer()
     wanted = f"1.{match[1] or match[2]}"
     fix = f"use the library of ORT {wanted} or later, or an older binding"
     if question.facts.system == "windows":
         fix += "; put it beside the program, since Windows has an older one in System32"
-    elif question.facts.binding == "rust":
+    if question.facts.binding == "rust":
         fix += "; ORT_DYLIB_PATH names the one that is loaded"
     return Answer([f"the caller was built for ORT {wanted}"], [Fix(fix)])
 
@@ -162,7 +168,8 @@ def _model_file(question: Question) -> Answer:
 
 def _inputs(question: Question) -> Answer:
     words = question.words
-    if types := re.search(r"Actual:\(tensor\((\w+)\)\),expected:\(tensor\((\w+)\)", words):
+    types = re.search(r"Actual:\(tensor\((\w+)\)\),expected:\(tensor\((\w+)\)", words)
+    if types := types or re.search(r"DataTypeI([fdil])EE\),expected:.*?DataTypeI([fdil])EE", words):
         given, wanted = (_NUMPY_TYPES.get(name, name) for name in types.groups())
         fix = f"convert that input to {wanted}"
         if package_fixes.is_python(question.facts):

@@ -24,7 +24,7 @@ _CLUES = {f"call to {name}": rf"{name} failure (-?\d{{1,9}}):" for name in _LIBR
 _NUMBERS = {
     "CUDA driver version is insufficient": ("CUDA", 35),
     "CUDA driver is a stub library": ("CUDA", 34),
-    "busy or unavailable": ("CUDA", 46),
+    "devices are busy or unavailable": ("CUDA", 46),
     "no CUDA-capable device is detected": ("CUDA", 100),
     "invalid device ordinal": ("CUDA", 101),
     "no kernel image is available": ("CUDA", 209),

@@ -102,7 +102,7 @@ _ELSEWHERE = (
     ),
     Meaning(
         rf"{_REFUSED}.{{0,40}}(?:option|config)|(?:option|config).{{0,60}}(?:{_REFUSED}|must|"
-        r"should|cannot)|value for the key|exists already|can be used with only",
+        r"should|cannot)|value for the key|exists already|can be used with only|shrink list",
         "ORT refuses an option",
         "option-causes-failure",
         RUN,

@@ -34,12 +34,13 @@ CLUES = {
     r"|OrtRun\(\)\. error code = (\d{1,2})(?!\d)|Domain=onnxruntime Code=(\d{1,2})",
     "error with no status": r"\[E:onnxruntime:(?:[^\]]{0,200}\])?|\[F:onnxruntime:[^\]]{0,200}\]"
     r"|Ort::Exception'?:?(?: what\(\):)?|OnnxRuntimeException'?:?(?: what\(\):)?|OrtException:"
-    r"|Non-zero status|Exception during initialization:|EP Error(?!\*)"
+    r"|Non-zero status code returned|Exception during initialization:"
+    r"|EP Error(?!\*)(?<![a-z]EP Error)"
     r"|Exception during loading:|Load model from.{0,250}failed|Failed to load model with error:"
-    r"|\[ONNXRuntimeError\]|was false\.|CUDA error executing"
-    r"|CUDNN error executing|unknown exception in (?:Run|Init)"
+    r"|\[ONNXRuntimeError\]|onnxruntime::\w.{0,250}was false\.|CUDA error executing"
+    r"|CUDNN error executing|Encountered unknown exception in"
     r""
-    r"|Error in execution:|Error when binding (?:in|out)put:"
+    r"|Error when binding (?:in|out)put:"
     r"|\\onnxruntime\\core\\[\w\\]{1,100}\.cpp\(\d+\)|onnxruntime\.dll!"
     r"|/onnxruntime/core/[\w/]{1,100}\.(?:cc|h):\d+|\\onnxruntime\\core\\[\w\\]{1,100}\.(?:cc|h):\d+",
     # Go, Rust, Python and GenAI's bindings put these before ORT's message.
@@ -51,11 +52,11 @@ CLUES = {
 DETAILS = {
     "exception": r"Error:|Exception:",
     "node": r"while running ([\w.-]{1,100}) node(?:\. Name:'([^']{0,150})')?",
-    "unnamed node": r"Non-zero status|sequential_executor\.cc",
+    "unnamed node": r"Non-zero status code returned|sequential_executor\.cc",
     "stage": r"Exception during initialization|in Initialize\(\)|initialize_session"
     r"|_create_inference_session|Load model from|Failed to load model|Can't create a session"
-    r"|Exception during loading",
-    "loading": r"Load model from|Failed to load model|Exception during loading",
+    r"|Exception during loading|LoadWithLoader",
+    "loading": r"Load model from|Failed to load model|Exception during loading|LoadWithLoader",
     "provider's source": r"core/providers/(\w{2,20})/|core\\providers\\(\w{2,20})\\",
     "provider's logger": r"_execution_provider\.(?:cc|h):\d+",
     "provider's name": r"ExecutionProvider",

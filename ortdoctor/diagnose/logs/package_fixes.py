@@ -84,7 +84,8 @@ def cuda_libraries(question: Question) -> Answer:
         return Answer([rule + "and CUDA 13 since", *answer.key_facts], answer.fixes)
     path = "PATH" if facts.system == "windows" else "LD_LIBRARY_PATH"
     fixes = [Fix(f"install {stack.title}, and put the folders of their libraries on {path}")]
-    if is_python(facts) and stack.cuda and not needs.machine.jetson:
+    # NVIDIA has wheels from CUDA 11 on.
+    if is_python(facts) and stack.cuda and stack.cuda >= 11 and not needs.machine.jetson:
         fixes = [_nvidia_wheels(facts, replace(needs, cuda=stack.cuda), stack.title, path)]
     present = release(facts.cuda_installed)[:1]
     if present and present != (stack.cuda,):

@@ -22,7 +22,7 @@ CLUES = {
 }
 _OTHER_USERS = re.compile(
     r"torch[./\\]onnx|optimum\.exporters|tf2onnx|onnx2\w|onnx\.(?:load|checker)|onnxsim|trtexec"
-    r"|Exportingtheoperator|Skippingonnx|\[TRT\]|readNetFromONNX|Barracuda"
+    r"|Exportingtheoperator|Skippingonnx|test_onnx|\[TRT\]|readNetFromONNX|Barracuda"
 )
 _BEFORE, _AFTER = 110, 130  # characters, less the white space
 _NOT = r"(?:failed to|failure|unable to|cannot|can't|could not|couldn't|error|exception)"
@@ -50,7 +50,7 @@ _STEPS = (
     ),
     Meaning(
         rf"{_NOT} import.{{0,40}}{_RUNTIME}|{_RUNTIME}.{{0,20}}(?:(?:not|n't) (?:be )?"
-        rf"(?:installed|imported|available)|unavailable|import {_FAILS})"
+        rf"(?:installed|imported|available)|unavailable|(?<!except)import {_FAILS})"
         rf"|(?:need to|must|please) install.{{0,12}}{_RUNTIME}|(?:requires|missing):?.?{_RUNTIME}",
         "an application could not import ORT, and says this whatever the reason",
         "ort-not-installed msvc-runtime-too-old numpy-mismatch library-missing",
@@ -71,7 +71,7 @@ _STEPS = (
         "library-missing msvc-runtime-too-old wrong-architecture",
     ),
     Meaning(
-        rf"\.onnx(?!runtime).{{0,30}}{_ABSENT}"
+        rf"\.onnx(?!runtime).{{0,12}}{_ABSENT}"
         rf"|(?:{_ABSENT}|not find|not locate).{{0,110}}\.onnx(?!runtime)"
         rf"|{_MODEL}(?: file)?(?: was| is| does)? {_ABSENT}",
         "the model file is not there",

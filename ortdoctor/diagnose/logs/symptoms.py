@@ -73,7 +73,7 @@ def symptoms_of_log(hits: Hits, error: OrtError | None) -> list[Symptom]:
         found += messages.matched([fragments.CUDA_NOT_CREATED], hits)
     # An old ORT goes on when its extension does not load, and then fails at its first name.
     if swallowed := [*messages.matched([fragments.EXTENSION_NOT_LOADED], hits)]:
-        found = [swallowed[0] if each.summary == _NAME_ABSENT else each for each in found]
+        found = [each for each in found if each.summary != _NAME_ABSENT] or swallowed
     if error:
         found = _with_general_reading(found, hits, error)
     elif any(map(is_anothers, found)):

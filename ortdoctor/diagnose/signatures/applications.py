@@ -17,7 +17,8 @@ ONLY_THE_CPU = signature(
     vague=True,
 )
 PROVIDER_NOT_OFFERED = signature(
-    r"doesn't come with acceleration providers|Please compile with -DSHERPA_ONNX_ENABLE_GPU=ON",
+    r"doesn't come with acceleration providers|Please compile with -DSHERPA_ONNX_ENABLE_GPU=ON"
+    r"|There is no gpu for onnxruntime",
     "an application finds no CUDA provider in the ORT that it imported",
     "provider-not-in-build conflicting-packages",
     check_command(CUDA),
@@ -48,6 +49,7 @@ APPLIED_ONLY_CPU = signature(
     check_command(CUDA),
     provider=CUDA,
     vague=True,
+    warning=True,  # a program that asks only for the CPU prints the same
 )
 ABORT_AT_EXIT = signature(
     r"mutex lock failed: Invalid argument",

@@ -172,7 +172,7 @@ WHEEL_NOT_BUILT = signature(
 )
 LINK_FAILS = signature(
     r"linking with `[\w.-]{1,40}` failed|error LNK(?:2001|2019|1120)|ld returned 1 exit status"
-    r"|: undefined reference to|ld: error: undefined symbol"
+    r"|: undefined reference to|ld: error: undefined symbol|referenced by .{0,120}\.o:\("
     r"|linker command failed with exit code|Undefined symbols for architecture",
     "the linker cannot resolve what the program or ORT needs",
     "symbol-unresolved library-missing symbol-version-missing",
@@ -191,8 +191,9 @@ CRATE_API_DIFFERS = signature(
     "default features.",
 )
 API_NOT_DECLARED = signature(
-    r"'Ort\w{0,40}'?:? (?:has not been declared|was not declared|undeclared|does not name a type)"
-    r"|undeclared identifier 'Ort|': is not a member of 'Ort|' is not a member of 'Ort"
+    r"'Ort(?:(?:Api|Value|Session|Env|Status|Allocator|Memory|Get)\w{0,40})?'?:? "
+    r"(?:has not been declared|was not declared|undeclared|does not name a type)"
+    r"|undeclared identifier 'Ort(?!h)|': is not a member of 'Ort|' is not a member of 'Ort"
     r"|error:.{0,60}'(?:const |struct |class )?Ort(?:::|Api)|error C\d{4}:.{0,60}Ort::",
     "the code does not fit ORT's headers",
     "api-version-mismatch ort-not-installed",

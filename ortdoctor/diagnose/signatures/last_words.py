@@ -32,7 +32,7 @@ NULL_POINTER = signature(
     needs_ort=True,
 )
 STACK_IS_FULL = signature(
-    r"C00000FD|StackOverflowException|has overflowed its stack|stack overflow(?!\.)",
+    r"C00000FD|StackOverflowException|has overflowed its stack|exception: stack overflow",
     "a thread's stack ran out",
     "unexplained-crash crash-in-application",
     RUN,
@@ -74,7 +74,7 @@ BARE_NUMBER = signature(
     r"Uncaught (?:\(in promise\) )?\d{6,10}|Error: \d{7,10}(?![\d.:-])|error code = \d{6,10}"
     r"|ONNX model: \d{6,10}|" + _ONLY_A_NUMBER,
     "onnxruntime-web throws the address of an exception, in place of its message",
-    "out-of-memory model-too-new model-unreadable",
+    "out-of-memory model-node-fails model-too-new",
     "",
     "Use a smaller or quantised model, since WebAssembly has 4 GB at most. Upgrade "
     "onnxruntime-web, or load the model in Python, to get the message.",

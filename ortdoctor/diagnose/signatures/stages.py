@@ -71,7 +71,7 @@ IMPORTING = signature(
     CHECK_PROGRAM,
 )
 RUNNING = signature(
-    r"_sess\.run\(|OrtSession\.run\(|session\.run\(|InferenceSession\.Run|_OrtRun"
+    r"_sess\.run\(|OrtSession\.run\(|ort_session\.run\(|InferenceSession\.Run|_OrtRun"
     r"|failed to run model"
     r"|InferenceSession::Run|Session(?:Impl<.{1,40}>)?::Run\(|ai\.onnxruntime\.OrtSession\.run",
     "the failure comes while ORT runs a model",

@@ -17,7 +17,7 @@ NOT_PARSED = _alone(
 )
 GRAPH_IS_INVALID = _alone(
     r"INVALID_GRAPH|InvalidGraph|of operator \(\w{1,60}\) in node|bound to different types"
-    r"|does not match expected type \(tensor|Mismatched tensor element type|has unsupported type:"
+    r"|does not match expected type \(tensor|Mismatched tensor element type|has unsupported type: tensor"
     r"|must be topologically sorted|single static assignment|Can't merge shape info"
     r"|is not output of any previous nodes|has (?:in|out)put size \d+ not in range",
     "ORT finds the graph invalid",
@@ -67,7 +67,7 @@ ALL_ON_CPU = signature(
     warning=True,
 )
 METHOD_ABSENT = _alone(
-    r"MissingMethodException|TypeLoadException|NoSuchMethodError|NoSuchFieldError",
+    r"MissingMethodException|TypeLoadException",
     "a library was compiled against another release of ORT's package",
     "api-version-mismatch dependency-mismatch",
     RUN,
