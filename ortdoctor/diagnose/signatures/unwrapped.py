@@ -17,7 +17,8 @@ NOT_PARSED = _alone(
 )
 GRAPH_IS_INVALID = _alone(
     r"INVALID_GRAPH|InvalidGraph|of operator \(\w{1,60}\) in node|bound to different types"
-    r"|does not match expected type \(tensor|Mismatched tensor element type|has unsupported type: tensor"
+    r"|does not match expected type \(tensor|Mismatched tensor element type"
+    r"|has unsupported type: tensor"
     r"|must be topologically sorted|single static assignment|Can't merge shape info"
     r"|is not output of any previous nodes|has (?:in|out)put size \d+ not in range",
     "ORT finds the graph invalid",
