@@ -86,7 +86,8 @@ PASTES = {
 
 @pytest.mark.parametrize("form", PASTES)
 def test_a_paste_gives_the_same_causes(form):
-    for label in LABELS[::3]:
+    # A bare number is an error only when nothing stands around it.
+    for label in (each for each in LABELS[::3] if not each["text"].strip().isdigit()):
         assert codes(PASTES[form](label["text"])) == codes(label["text"]), label["source"]
 
 
