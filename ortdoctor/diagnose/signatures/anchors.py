@@ -45,19 +45,17 @@ class Sieve:
         return {anchor for anchor in candidates if anchor in text}
 
     def _sieved(self, text: str) -> set[str]:
-        data = _encoded(text)
-        seen = self._wanted.intersection(chain(_groups(data, _LONG), _groups(data, _SHORT)))
+        seen = self._wanted.intersection(_all_groups(_encoded(text)))
         return {anchor for anchor, groups in self._needs if seen.issuperset(groups)}
 
     @cached_property
     def _needs(self) -> list[tuple[str, tuple[int, ...]]]:
         """Each anchor at each alignment, with the groups that it then holds."""
-        needs = []
-        for anchor in self._anchors:
-            data = _encoded(anchor)
-            size = _LONG if len(data) >= 2 * _LONG - 1 else _SHORT
-            needs += [(anchor, tuple(_groups(data[shift:], size))) for shift in range(size)]
-        return needs
+        return [
+            (anchor, tuple(_all_groups(_encoded(anchor)[shift:])))
+            for anchor in self._anchors
+            for shift in range(_SHORT)
+        ]
 
     @cached_property
     def _wanted(self) -> set[int]:
@@ -66,6 +64,11 @@ class Sieve:
 
 def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "replace")
+
+
+def _all_groups(data: bytes) -> Iterable[int]:
+    """A short group and a long one start at every fourth byte."""
+    return chain(_groups(data, _SHORT), _groups(data, _LONG), _groups(data[_SHORT:], _LONG))
 
 
 def _groups(data: bytes, size: int) -> Iterable[int]:
