@@ -76,7 +76,7 @@ DIVIDES_BY_ZERO = signature(
     CHECK_MODEL,
 )
 FAILS_TO_PREPARE = signature(
-    r"Exception during initialization",
+    r"Exception during initialization(?! of)",
     "ORT fails while it prepares the model",
     "model-optimizer-fails model-invalid model-node-fails",
     CHECK_MODEL,
