@@ -1,6 +1,7 @@
 """Copies of ORT that meet in one process."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -9,12 +10,14 @@ from fixtures.native_apps import node_project, search_path
 from fixtures.tools import compile_c, only
 from ortdoctor.collect.native.bringers import package_and_dependents
 from ortdoctor.diagnose.rules.native.several_orts import plugin_gets_another_ort, several_orts
+from ortdoctor.facts.snapshot.calls import RefusedApi
 from ortdoctor.facts.snapshot.process import Crash, Frame
 from ortdoctor.facts.snapshot.program import ProgramFacts, WatchedProcess
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.shared_process import OrtInProcess, OrtUser, SharedProcess
 from ortdoctor.facts.snapshot.target import Platform, TargetFacts
 from ortdoctor.system.files import Files
+from tests.rules.snapshots import findings
 from tests.support.running import diagnose_case
 
 # The variable is declared as ORT's C++ header declares it.
@@ -115,6 +118,24 @@ def test_a_plugin_that_asks_its_hosts_ort_for_a_newer_api(api, exit_code, count)
     process = SharedProcess(COPIES, (OrtUser("/b/f.dll", COPIES[0].path, api_requested=api),), 1)
     found = plugin_gets_another_ort.check(watched(process, exit_code=exit_code))
     assert [each.code for each in found] == ["api-version-mismatch"] * count
+
+
+@pytest.mark.parametrize(
+    ("brings", "api", "code", "words"),
+    [
+        ("/b/libonnxruntime.so", 22, "library-shadowed", "f.dll needs ORT 1.22"),
+        (None, 22, "api-version-mismatch", "f.dll needs ORT 1.22"),
+        (None, 17, "api-version-mismatch", "the program asks for the API of ORT 1.22"),
+    ],
+)
+def test_a_refused_api_is_one_finding_that_names_the_plugin_which_asked(brings, api, code, words):
+    copies = (COPIES[0], replace(COPIES[1], version="1.22.0", is_loaded=False))
+    user = OrtUser("/b/f.dll", copies[0].path, brings, api_requested=api)
+    snapshot = watched(SharedProcess(copies, (user,), 1), Crash("SIGSEGV"))
+    program = replace(snapshot.program, refused_apis=(RefusedApi(1, 22, copies[0].path),))
+    (finding,) = findings(replace(snapshot, program=program))
+    assert (finding.code, finding.confidence) == (code, "observed")
+    assert words in finding.summary
 
 
 def test_a_hoisted_copy_is_traced_to_the_package_that_gets_it(tmp_path):

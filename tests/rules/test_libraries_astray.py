@@ -85,3 +85,15 @@ def test_a_package_that_links_orts_c_library(doctor, tmp_path):
     assert first_fix() == ("ort-not-installed", str(module))
     ort.unlink()
     assert first_fix() == ("library-missing", "voice-core==1.0")
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        (r"C:\app\onnxruntime_providers_cuda.dll", "provider-files-misplaced"),
+        ("zlibwapi.dll", "library-missing"),
+    ],
+)
+def test_a_dll_that_a_provider_lacks_is_reported_once(name, code):
+    link = Link(name, r"C:\app\onnxruntime.dll", "missing")
+    assert told(on_cuda_11("error", "", [], [link])) == [("error", code)]

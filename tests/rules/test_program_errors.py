@@ -9,6 +9,7 @@ from fixtures.recipes.programs import program
 from ortdoctor.facts.catalog.providers import CUDA
 from ortdoctor.facts.snapshot.linking import Closure, Link, Place
 from ortdoctor.facts.snapshot.program import (
+    ProgramError,
     ProgramFacts,
     Uncaught,
     VersionLack,
@@ -116,6 +117,29 @@ def test_cuda_refuses_a_new_session(forked, code):
     snapshot = ran(0, (CUDA,), sessions=(session,), processes=(WatchedProcess(2, forked=forked),))
     snapshot = replace(snapshot, runs=(run("works", provider=CUDA), *snapshot.runs))
     assert told(snapshot) == [("error", code)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Fail: !model_path.empty() was false. model_path must not be empty.",
+        "Fail: filesystem error: cannot get file size: No such file or directory [model.data]",
+    ],
+)
+@pytest.mark.parametrize(
+    ("fields", "is_blamed"),
+    [
+        ({}, True),
+        ({"model": "/app/model.onnx"}, False),
+        ({"options": {"session.model_external_initializers_file_folder_path": "/app"}}, False),
+    ],
+)
+def test_a_model_from_memory_has_no_folder_for_its_weights(text, fields, is_blamed):
+    session = WatchedSession(1, model_size=99, asked=(CPU,), error=text, **fields)
+    error = ProgramError(1, "session", text, session=0, fatal=True)
+    (finding,) = findings(ran(sessions=(session,), errors=(error,)))
+    assert finding.code == "model-unreadable"
+    assert ("from memory" in finding.summary) == (finding.confidence == "observed") == is_blamed
 
 
 @pytest.mark.wheels

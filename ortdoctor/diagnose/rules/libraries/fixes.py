@@ -61,7 +61,7 @@ def supply_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) -> 
         others = [name for name in others if not is_cpp_runtime(name)]
     if others and provider and provider.stack:
         needs = f". It needs {provider.device}" if provider.no_device_text else ""
-        fixes.append(Fix(f"install {provider.stack}, in the release that has {others[0]}{needs}"))
+        fixes.append(Fix(f"install {provider.stack}, which must have {others[0]}{needs}"))
     elif others and others[0].startswith("@"):  # on a Mac, it was meant to be shipped
         places = [place for x in closure.links if x.name == others[0] for place in x.searched]
         own = [x.path for x in places if x.rule in ("LC_RPATH", "path") and x.path[:5] != "/usr/"]

@@ -30,6 +30,8 @@ def lacking_links(snapshot: Snapshot, closure: Closure) -> list[Link]:
             continue
         if link.kind == "late" and (providers.library_stem(name) or name != link.name):
             continue  # ORT's own files
+        if closure.role == "provider" and providers.library_stem(name):
+            continue  # the same on Windows, whose loader has no kind for a late request
         if name in lost_from_package(snapshot) or misfits_of(snapshot, closure, link):
             continue
         if not any(is_forbidden(closure.binaries.get(place.path)) for place in link.skipped):

@@ -17,6 +17,7 @@ from ortdoctor.diagnose.rules.model.inconclusive import (
     only_as_reference,
     why_unsettled,
 )
+from ortdoctor.diagnose.rules.model.other_provider import meant_for_another
 from ortdoctor.diagnose.rules.model.phrases import (
     complaint,
     failure_text,
@@ -49,6 +50,7 @@ from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.model import GIVEN_AS_BYTES, ModelFacts
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import CPU
 from ortdoctor.support.words import listed
 
 MODEL_INVALID = Code(
@@ -77,7 +79,8 @@ MODEL_NODE_FAILS = Code(
     """
     With optimisations off, the graph runs up to this node and fails once it is added. The finding
     gives what the node received, and from where. The node is where the fault shows: the cause may
-    be a bad value made earlier, or a bug in ORT's kernel.
+    be a bad value made earlier, or a bug in ORT's kernel. Where the CPU has no kernel for the node,
+    the model is also tried on the other providers of this ORT, since it may be meant for one.
 
     It is `suspected` where generated inputs reach the node, since yours might not make it fail.
     If ORT only refused them, it is a warning and the verdict is `unknown`. Pass real ones with
@@ -259,6 +262,8 @@ def _node(model: ModelFacts, blame: Blame) -> Finding:
     if size := blame.size:
         summary = f"{node_text(culprit.node)} cannot take inputs with {size.dimension}={size.given}"
         evidence, fixes = [size_evidence(size), *evidence], [size_fix(size)]
+    elif outcome.provider == CPU and (other := meant_for_another(culprit.node, blame.works_on)):
+        summary, fixes = other
     elif blame.takes_other_values:
         evidence.append("the model runs on other values in the same shapes")
         fixes = fixes or [Fix("check the values that are fed to the model")]

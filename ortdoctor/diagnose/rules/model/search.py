@@ -11,6 +11,7 @@ from ortdoctor.diagnose.leave_out import Reproduction
 from ortdoctor.diagnose.rules.common.waits import is_working
 from ortdoctor.diagnose.rules.model.file import is_unreadable
 from ortdoctor.diagnose.rules.model.nodes import Culprit, NodeSearch
+from ortdoctor.diagnose.rules.model.other_provider import provider_that_runs_it
 from ortdoctor.diagnose.rules.model.repairs import proposals
 from ortdoctor.diagnose.rules.model.sizes import SizeLimit, size_limit, values_are_at_fault
 from ortdoctor.diagnose.rules.model.steps import has_no_end, stepped, straying_node, unfinished_node
@@ -70,6 +71,7 @@ class Blame:
     suspects: tuple[int, int] | None = None  # while bisecting: the first and last node it may be
     size: SizeLimit | None = None  # of the given inputs, which the culprit cannot take
     takes_other_values: bool = False  # in the shapes of the given inputs
+    works_on: str | None = None  # a provider that has the kernel which the CPU lacks
     smallest: Change | None = None  # for --shrink
     wanted: Experiment | None = None  # the trial to make next
 
@@ -126,6 +128,8 @@ def _search(snapshot: Snapshot, model: ModelFacts, trials: ModelTrials, blame: B
         return True
     if model.format == "onnx":
         _blame_graph(snapshot, model, trials, blame)
+    if blame.culprit:
+        blame.works_on = provider_that_runs_it(snapshot, model, blame.run)
     is_mended = blame.level or any(fix.tried == "worked" for fix in blame.repairs)
     if outcome.status != "hang" and not is_mended:
         _blame_settings(snapshot, trials, blame)

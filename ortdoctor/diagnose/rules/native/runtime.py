@@ -18,6 +18,7 @@ from ortdoctor.diagnose.rules.native.queries import (
     why_chosen,
 )
 from ortdoctor.diagnose.rules.python.packages import ORT_NOT_INSTALLED
+from ortdoctor.diagnose.rules.windows.queries import in_system32
 from ortdoctor.facts.catalog import releases
 from ortdoctor.facts.queries import is_for_another_system
 from ortdoctor.facts.report import Finding, Fix
@@ -122,6 +123,9 @@ def api_version_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
         (c for c in native.other_copies if releases.release(c.version) >= (1, wanted)), None
     )
     switches = _switch_fixes(snapshot, native, good) if good else ()
+    supply = f"supply ORT 1.{wanted} or newer, or build {user} with the headers of {version}"
+    if in_system32(snapshot, link.chosen.path):
+        supply = f"put ORT 1.{wanted} or newer beside the program: only that beats System32"
     yield API_VERSION_MISMATCH.finding(
         f"{user} asks for the API of ORT 1.{wanted}, and gets ORT {version}",
         confidence="suspected",
@@ -134,7 +138,7 @@ def api_version_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
         fixes=[
             # A trial runs no code of the program's, so it could not prove this finding.
             *(replace(fix, change=None) for fix in switches),
-            Fix(f"supply ORT 1.{wanted} or newer, or build {user} with the headers of {version}"),
+            Fix(supply),
         ],
     )
 

@@ -116,9 +116,11 @@ def _misfit(snapshot: Snapshot, process: SharedProcess, user: OrtUser) -> Iterat
         evidence.append(f"its own is {shortened(snapshot, own.path)}, which is never loaded")
     if user.is_assumed:
         evidence.append(f"{name} is taken for a plugin; `ortdoctor run` shows whether it is loaded")
+    was_refused = _was_refused_its_api(snapshot, process, user)
+    is_seen = was_refused or (user.missing_versions and process.pid)
     finding = code.finding(
         f"{name} needs ORT {wanted}, but its host has already loaded ORT {gets.version}",
-        confidence="observed" if user.missing_versions and process.pid else "suspected",
+        confidence="observed" if is_seen else "suspected",
         about=[gets.path, user.path],
         evidence=evidence,
         fixes=[Fix(f"use a {name} that is built for ORT {gets.version}, or a host for {wanted}")],
@@ -130,6 +132,11 @@ def _misfit(snapshot: Snapshot, process: SharedProcess, user: OrtUser) -> Iterat
         yield replace(finding, explains=_failures(snapshot, process))
     elif snapshot.program and fails_by_itself(snapshot.program):
         yield finding
+
+
+def _was_refused_its_api(snapshot: Snapshot, process: SharedProcess, user: OrtUser) -> bool:
+    refusals = snapshot.program.refused_apis if snapshot.program else ()
+    return any((each.pid, each.asked) == (process.pid, user.api_requested) for each in refusals)
 
 
 def _is_judged_at_start(snapshot: Snapshot, user: OrtUser) -> bool:

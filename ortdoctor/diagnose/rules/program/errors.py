@@ -18,7 +18,12 @@ from ortdoctor.diagnose.rules.program.queries import (
 )
 from ortdoctor.diagnose.rules.python.modules import MODULE_MISSING
 from ortdoctor.diagnose.signatures.imports import OLD_GENERATED_CODE
-from ortdoctor.diagnose.signatures.models import NO_MODEL_FILE
+from ortdoctor.diagnose.signatures.models import (
+    DATA_HAS_NO_FOLDER,
+    DATA_NOT_SUPPLIED,
+    NO_EXTERNAL_DATA,
+    NO_MODEL_FILE,
+)
 from ortdoctor.facts.feeds import input_misfits
 from ortdoctor.facts.quotes import quote
 from ortdoctor.facts.report import Finding, Fix
@@ -55,6 +60,7 @@ _OLD_ONNX = (
 )
 _OTHER_ONNX = r"module 'onnx(\.[\w.]+)?' has no attribute|cannot import name '\w+' from 'onnx['.]"
 _MOST_MISFITS = 4
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 # By the name of the module. Only these are offered, since a guessed name may be anyone's package.
 _PACKAGES = {"google": "protobuf", **{x: x for x in ("onnx", "sympy", "packaging", "ml_dtypes")}}
 
@@ -69,6 +75,7 @@ def errors_with_a_known_cause(snapshot: Snapshot) -> Iterator[Finding]:
             _tool_fails_to_import(snapshot, error)
             or _inputs_do_not_fit(snapshot, program, error)
             or _model_is_absent(program, error)
+            or _bytes_have_no_folder(program, error)
         )
         if finding:
             yield replace(
@@ -139,4 +146,20 @@ def _model_is_absent(program: ProgramFacts, error: ProgramError) -> Finding | No
         confidence="observed",
         about=[session.model],
         fixes=[Fix("check that path; a relative one starts at the working folder")],
+    )
+
+
+def _bytes_have_no_folder(program: ProgramFacts, error: ProgramError) -> Finding | None:
+    """ORT says that the data is missing, though it may well lie beside the model's file."""
+    session = session_of(program, error)
+    if session is None or session.model is not None or _DATA_FOLDER in session.options:
+        return None
+    signatures = (DATA_HAS_NO_FOLDER, NO_EXTERNAL_DATA, DATA_NOT_SUPPLIED)
+    if not any(re.search(each.pattern, error.text) for each in signatures):
+        return None
+    return MODEL_UNREADABLE.finding(
+        "the model keeps weights in another file, and the program loads it from memory, so ORT "
+        "does not know its folder",
+        confidence="observed",
+        fixes=[Fix("create the session from the model's path, or save the model as one file")],
     )

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ortdoctor.diagnose.rules.base import rule
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.native.runtime import API_VERSION_MISMATCH, api_version_mismatch
+from ortdoctor.diagnose.rules.native.several_orts import plugin_gets_another_ort
 from ortdoctor.diagnose.rules.program.api_calls import call_text
 from ortdoctor.diagnose.rules.program.queries import crash_id, death
 from ortdoctor.facts.queries import is_fault
@@ -21,6 +22,8 @@ def api_refused(snapshot: Snapshot) -> Iterator[Finding]:
     if program is None or not program.refused_apis:
         return
     refusal = program.refused_apis[0]
+    if any(refusal.library in each.about for each in plugin_gets_another_ort.check(snapshot)):
+        return  # that finding also says who brought the older ORT
     process = program.process(refusal.pid)
     evidence = [f"it gets {shortened(snapshot, refusal.library)}"]
     if refusal.call:
