@@ -55,7 +55,7 @@ class Goal(NamedTuple):
 
 
 GOALS = (
-    Goal("check, CPU wheel", "CPU floor", 2),
+    Goal("check, CPU wheel", "CPU floor", 1.8),
     Goal("check, GPU wheel with CUDA, trials included", "CUDA floor", 5),
     Goal("check --static, the same", "CPU floor", 2),
     Goal("the same, ten times the packages and path entries", "check --static, the same", 2),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import gc
 import re
 import sys
 from typing import Any, Mapping, Sequence
@@ -15,6 +16,7 @@ from .placement import placement, runs_wholly_on_provider
 
 
 def main(request: Mapping[str, Any]) -> None:
+    gc.set_threshold(100_000)  # Importing ORT makes many objects and no garbage.
     backend, spec = prepare(request)
     if spec is None:
         return

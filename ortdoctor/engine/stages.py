@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 from concurrent.futures import Executor
 from dataclasses import replace
 
 from ortdoctor.collect.inspection import Inspection
 from ortdoctor.collect.observe import PendingRun, describe, guarded, observe
 from ortdoctor.diagnose.failures import failures
-from ortdoctor.diagnose.registry import all_rules
+from ortdoctor.diagnose.registry import all_rules, all_searches
 from ortdoctor.engine.trials import run_trials
 from ortdoctor.facts.snapshot.program import ProgramFacts
 from ortdoctor.facts.snapshot.root import AnotherModel, Snapshot
@@ -26,7 +27,7 @@ def inspect(
     inspection = replace(
         inspection, settings=replace(inspection.settings, request=snapshot.request)
     )
-    snapshot = observe(inspection, snapshot, cpu, pool, while_waiting=all_rules)
+    snapshot = observe(inspection, snapshot, cpu, pool, while_waiting=_get_ready)
     if snapshot.model:
         from ortdoctor.collect.model.observe import observe_model
         from ortdoctor.engine.conclude_model import conclude_model
@@ -51,6 +52,14 @@ def inspect(
     for gap in sorted(inspection.lost, key=repr):  # they came from several threads
         snapshot = snapshot.with_gap(gap)
     return snapshot
+
+
+def _get_ready() -> None:
+    """Loads what every report needs, which takes no time from the check while a probe runs."""
+    all_rules()
+    all_searches()
+    for name in ("diagnose.verdict", "output.text", "system.linux.loader.reconcile"):
+        importlib.import_module(f"ortdoctor.{name}")
 
 
 def _may_need_a_fix(snapshot: Snapshot) -> bool:

@@ -47,8 +47,8 @@ _MISMATCHES = numbers_for(DRIVER_MISMATCH.name)
 
 @rule()
 def driver_too_old(snapshot: Snapshot) -> Iterator[Finding]:
-    major = cuda_major(snapshot)
     for case in gpu_cases(snapshot):
+        major = cuda_major(snapshot)
         runs = release(case.driver.cuda_version)
         no_gpu = case.driver.error == errors.NO_DEVICE and not has_nvidia_gpu(snapshot)
         if not major or not runs or no_gpu or case.errors(*_MISMATCHES):

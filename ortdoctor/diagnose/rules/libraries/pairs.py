@@ -83,8 +83,8 @@ def _prefer(snapshot: Snapshot, closure: Closure, chosen: Place, own: Place) -> 
 @rule()
 def cudnn_for_another_cuda(snapshot: Snapshot) -> Iterator[Finding]:
     """cuDNN has one file name for every CUDA, and opens its own CUDA's cuBLAS only once in use."""
-    needed = cuda_major(snapshot)
     for closure in nvidia_closures(snapshot):
+        needed = cuda_major(snapshot)
         cudnn = _cudnn_of(snapshot, closure)
         run = snapshot.run_of(closure.provider or "")
         if cudnn is None or needed is None or (run and run.status == "works"):
