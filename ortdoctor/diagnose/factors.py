@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
@@ -61,7 +62,10 @@ def _sole_sources(snapshot: Snapshot) -> Iterator[str]:
                 yield link.chosen.path
     if snapshot.python and snapshot.surroundings:
         modules = [each.name for each in snapshot.surroundings.files if each.kind == "module"]
+        installed = Counter(package.name for package in snapshot.python.packages)
         for package in snapshot.python.packages:
+            if installed[package.name] > 1:
+                continue  # without this copy, the import finds the other
             name = "onnxruntime" if package.name.startswith("onnxruntime") else package.name
             inside = (path for path in modules if folder_of(path) == package.location)
             yield from (path for path in inside if base_name(path) == name)

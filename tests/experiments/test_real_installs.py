@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from fixtures.cases import Case
-from fixtures.environments import shared_venv
+from fixtures.environments import shared_venv, unpack_wheels
 from fixtures.sabotage.installs import LATEST, linux_native, linux_python
 from fixtures.sabotage.scoring import score
 from fixtures.tools import compile_c, only, replace_file
@@ -142,3 +142,10 @@ def test_a_healthy_check_makes_no_trial_and_stores_no_names(doctor):
 def test_a_sabotaged_install(seed, tmp_path):
     result = score(seed, tmp_path / "install")
     assert result.is_right, result
+
+
+def test_a_copy_of_a_package_that_hides_a_sound_one_is_left_out(install, report, tmp_path):
+    unpack_wheels(tmp_path / "other", "numpy", python="3.12")
+    install.variables = {"PYTHONPATH": str(tmp_path / "other")}
+    code, confidence, about = first(report(install))
+    assert (code, confidence, "PYTHONPATH" in about) == ("module-shadowed", "proven", True)
