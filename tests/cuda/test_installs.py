@@ -60,6 +60,12 @@ def test_one_fault_is_one_alarm_that_names_it(name, words, diagnosed):
     assert words in text_of(outcome.alarms[0])
 
 
+@pytest.mark.parametrize("name", ["standin-mismatch", "standin-hang", "standin-driver-off-path"])
+def test_a_machine_whose_driver_is_at_work_is_not_sent_to_the_cpu_package(name, diagnosed):
+    steps = diagnosed(name).json["plan"]["steps"]
+    assert steps and not any("CPU package" in step["summary"] for step in steps)
+
+
 @pytest.mark.parametrize("name", ["standin-1.19", "standin-1.32", "standin-near-misses"])
 def test_every_canary_is_computed_on_the_stand_in(name, diagnosed):
     snapshot = diagnosed(name).json["snapshot"]

@@ -47,6 +47,8 @@ def test_one_run_proves_the_path_fix_and_sees_the_segfault_behind_it(diagnosed):
     assert "use the CPU package" in here["summary"]
     assert (with_gpu["tried"], with_gpu["summary"][:23]) == ("helped", "on a machine with a GPU")
     assert "SIGSEGV" in words_of(outcome.finding("driver-missing"))
+    summaries = [fix["summary"] for each in outcome.findings for fix in each["fixes"]]
+    assert all("with a GPU" in summary for summary in summaries if "preload_dlls" in summary)
 
 
 def test_with_the_libraries_on_the_path_the_segfault_is_put_down_to_the_driver(diagnosed):

@@ -131,7 +131,7 @@ def in_line_with(snapshot: Snapshot, plan: Plan, finding: Finding) -> Finding:
     fixes = list(finding.fixes)
     if packages and finding.severity != "error":
         fixes = [fix for fix in fixes if not _disagree(fix.steps, packages.steps)]
-    needs_gpu = finding.provider in NVIDIA_PROVIDERS and finding.severity == "error"
+    needs_gpu = finding.provider in NVIDIA_PROVIDERS
     if needs_gpu and has_no_gpu(snapshot) and any(map(_brings_libraries_in, fixes)):
         fixes = [
             replace(fix, summary=f"on a machine with a GPU, {fix.summary}", elsewhere=True)
@@ -139,8 +139,9 @@ def in_line_with(snapshot: Snapshot, plan: Plan, finding: Finding) -> Finding:
             else fix
             for fix in fixes
         ]
-        first = plan.steps[0]
-        fixes = [first, *(fix for fix in fixes if fix.steps != first.steps or not fix.steps)]
+        if finding.severity == "error":
+            first = plan.steps[0]
+            fixes = [first, *(fix for fix in fixes if fix.steps != first.steps or not fix.steps)]
     return replace(finding, fixes=tuple(fixes))
 
 

@@ -11,6 +11,7 @@ from ortdoctor.diagnose.rules.gpu.fixes import ELSEWHERE
 from ortdoctor.diagnose.rules.gpu.queries import has_nvidia_gpu
 from ortdoctor.diagnose.rules.libraries.fixes import NO_GPU_CAVEAT
 from ortdoctor.facts.catalog.builds import CPU_PACKAGE, GPU_PACKAGE
+from ortdoctor.facts.catalog.error_codes import SYSTEM_DRIVER_MISMATCH
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
 
@@ -18,7 +19,13 @@ WITH_A_GPU = "on a machine with a GPU: "
 
 
 def has_no_gpu(snapshot: Snapshot) -> bool:
-    return not snapshot.request.ignores_host and has_nvidia_gpu(snapshot) is False
+    if snapshot.request.ignores_host or has_nvidia_gpu(snapshot) is not False:
+        return False
+    # A sandbox can hide the GPU from /sys. These faults show a kernel driver at work all the same.
+    driver = snapshot.gpu.driver if snapshot.gpu else None
+    if driver is None:
+        return True
+    return driver.ending != "timed-out" and driver.error != SYSTEM_DRIVER_MISMATCH
 
 
 def cpu_package_fix(snapshot: Snapshot) -> Fix | None:
