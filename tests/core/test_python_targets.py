@@ -105,6 +105,12 @@ def test_a_plugin_that_the_catalog_does_not_know_is_still_probed(doctor, tmp_pat
 
 
 @pytest.mark.full
+def test_an_ort_that_is_too_old_for_a_plugin_is_moved_far_enough(diagnosed):
+    fix = diagnosed("plugin-old-ort").finding("plugin-unsupported")["fixes"][0]
+    assert "onnxruntime==1.24.4" in fix["command"]
+
+
+@pytest.mark.full
 def test_a_renamed_plugin_is_named_by_what_it_registers(doctor, tmp_path):
     venv = shared_venv(ORT, "onnxruntime-ep-webgpu==0.4.0")
     (tmp_path / "libmystery.so").symlink_to(only(site_packages(venv), "*/*providers_webgpu.so"))

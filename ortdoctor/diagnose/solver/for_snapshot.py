@@ -12,12 +12,12 @@ from ortdoctor.diagnose.rules.gpu.queries import cuda_major
 from ortdoctor.diagnose.solver.companions import obstacle_to
 from ortdoctor.diagnose.solver.needs import Machine, Needs, Solution
 from ortdoctor.diagnose.solver.pins import allows, parsed
-from ortdoctor.diagnose.solver.solve import ORT_FOR_PLUGINS, solve
+from ortdoctor.diagnose.solver.solve import solve
 from ortdoctor.diagnose.solver.system_cuda import system_cuda
 from ortdoctor.facts.catalog import gpus, providers
 from ortdoctor.facts.catalog.builds import GPU_PACKAGE, Build, builds, find_build
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
-from ortdoctor.facts.catalog.releases import dotted, release
+from ortdoctor.facts.catalog.releases import ORT_FOR_PLUGINS, dotted, release
 from ortdoctor.facts.snapshot.python import Pin
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import CPU

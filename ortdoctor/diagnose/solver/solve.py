@@ -17,12 +17,9 @@ from ortdoctor.facts.catalog.builds import CPU_PACKAGE, GPU_PACKAGE, Build, buil
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.catalog.cuda_versions import PTX_NEEDS, minimum_driver, runs_on
 from ortdoctor.facts.catalog.known_bugs import bugs_of
-from ortdoctor.facts.catalog.releases import dotted, release
+from ortdoctor.facts.catalog.releases import ORT_FOR_PLUGINS, dotted, release
 from ortdoctor.facts.snapshot.python import Pin
 from ortdoctor.facts.snapshot.target import CPU
-
-# The plugins on PyPI each ask for this release or an earlier one.
-ORT_FOR_PLUGINS = (1, 24, 4)
 
 
 def solve(needs: Needs) -> Solution:

@@ -10,6 +10,7 @@ FIRST_WITHOUT_EXECUTABLE_STACK: Release = (1, 17)
 FIRST_FOR_NUMPY_2: Release = (1, 19)
 FIRST_WITH_PRELOAD_DLLS: Release = (1, 21)
 FIRST_WITH_PYTHON_PLUGINS: Release = (1, 23)
+ORT_FOR_PLUGINS: Release = (1, 24, 4)  # each plugin on PyPI asks for this or an earlier one
 # Before it, Linux builds ask the loader for a bare file name; since, they open their own folder.
 FIRST_TO_OPEN_PROVIDERS_BY_PATH: Release = (1, 24)
 # microsoft/onnxruntime issues 32173 and 32501.

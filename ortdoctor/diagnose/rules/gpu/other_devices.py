@@ -88,7 +88,10 @@ def plugin_unsupported(snapshot: Snapshot) -> Iterator[Finding]:
             run = snapshot.run_of(name)
             shown = plugin.distribution or base_name(plugin.library)
             if no_api or (run and run.failed and said(run, _TOO_OLD_FOR_PLUGIN)):
-                newer = [f"{runtime.package or 'onnxruntime'}>{version}"]
+                least = f">{version}"
+                if releases.release(version) < releases.ORT_FOR_PLUGINS:
+                    least = f">={releases.dotted(releases.ORT_FOR_PLUGINS)}"
+                newer = [f"{runtime.package or 'onnxruntime'}{least}"]
                 yield PLUGIN_UNSUPPORTED.finding(
                     f"ORT {version} is too old for {shown}",
                     confidence="observed" if run else "suspected",
