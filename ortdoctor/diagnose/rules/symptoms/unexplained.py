@@ -61,9 +61,10 @@ OUT_OF_MEMORY = Code(
     Layer.UNEXPLAINED,
     "memory ran out",
     """
-    An allocation failed, or the kernel ended the process for its memory. Canaries need very little,
-    so look for a limit (`ulimit -v`, a container's), or for another process that fills the GPU.
-    GPU libraries reserve far more address space than they use, so `ulimit -v` stops them early.
+    An allocation failed, or the kernel ended the process for its memory. Test models need very
+    little, so look for a limit (`ulimit -v`, a container's), or for another process that fills the
+    GPU. GPU libraries reserve far more address space than they use, so `ulimit -v` stops them
+    early.
     """,
 )
 
