@@ -134,7 +134,7 @@ def test_a_model_of_which_the_provider_takes_nothing_fails(check_model, tmp_path
 
 @pytest.mark.full
 def test_wrong_numbers_are_held_against_the_cpu(check_model, tmp_path):
-    # The stand-in's only elementwise kernel is right for the Add canary, and for nothing else.
+    # Of the elementwise kernels, the stand-in computes only Add and Sigmoid.
     model = save(tmp_path, parse("g (float[8] x, float[8] w) => (float[8] y) { y = Mul(x, w) }"))
     on_gpu = {"target": gpu_venv("1.19.0"), "env": standin_variables("1.19.0")}
     (finding,) = check_model(model, **on_gpu).alarms
