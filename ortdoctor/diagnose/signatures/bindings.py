@@ -12,6 +12,7 @@ NODE_RELOADED = signature(
     "node-binding-reloaded",
     RUN,
     "Upgrade onnxruntime-node, or require it in the main thread before any worker starts.",
+    about=("onnxruntime-node",),
 )
 NODE_BINDING_ABSENT = signature(
     r"Cannot find module '[^']{0,200}onnxruntime_binding\.node"

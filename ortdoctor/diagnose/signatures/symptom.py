@@ -74,9 +74,12 @@ def signature(
     only_with: str | None = None,
     anyones: bool = False,
     needs_ort: bool = False,
+    about: tuple[str, ...] = (),
 ) -> Signature:
     """`causes` are finding codes, the likeliest first."""
     codes = tuple(causes.split())
-    symptom = Symptom(summary, codes, (), provider, command, advice, warning, vague=vague)
+    symptom = Symptom(
+        summary, codes, (), provider, command, advice, warning, about=about, vague=vague
+    )
     symptom = replace(symptom, anyones=anyones or needs_ort, note=codes == (HARMLESS,))
     return Signature(pattern, symptom, only_with, needs_ort)
