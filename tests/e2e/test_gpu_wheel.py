@@ -3,6 +3,8 @@
 import pytest
 
 from fixtures.environments import shared_venv
+from ortdoctor.collect.ownership.blame import lacks_nvidia_library
+from ortdoctor.output.saved_reports import parse_snapshot
 
 pytestmark = [pytest.mark.wheels, pytest.mark.full]
 
@@ -82,3 +84,11 @@ def test_a_fix_helps_even_if_the_loader_only_gets_as_far_as_the_driver(doctor):
     venv = shared_venv("onnxruntime-gpu[cuda,cudnn]==1.32.0")
     fixes = doctor("check", venv, "--require=cuda", "--format=json").findings[0]["fixes"]
     assert [fix["tried"] for fix in fixes] == [None, "helped", "helped"]  # the first is: find a GPU
+
+
+@pytest.mark.parametrize(
+    ("name", "is_skipped"), [("gpu-extras", True), ("gpu-on-path", True), ("provider-cut", False)]
+)
+def test_no_checksum_is_taken_where_a_library_was_not_found(diagnosed, name, is_skipped):
+    snapshot = parse_snapshot(diagnosed(name).stdout.encode(), name)
+    assert lacks_nvidia_library(snapshot.run_of("CUDAExecutionProvider")) == is_skipped

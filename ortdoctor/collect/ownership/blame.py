@@ -10,6 +10,7 @@ from ortdoctor.collect.ownership import imports
 from ortdoctor.collect.ownership.damage import recorded_faults, unrecorded_faults
 from ortdoctor.collect.ownership.owners import claims
 from ortdoctor.collect.ownership.touched import Touched
+from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS, nvidia_library
 from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.snapshot.ownership import Ownership
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -33,6 +34,8 @@ def with_ownership(
 def _of_failure(inspection: Inspection, snapshot: Snapshot, failure: Failure) -> Ownership:
     files, python = inspection.target.files, snapshot.python
     run = _run_of(snapshot, failure)
+    if run and failure.provider in NVIDIA_PROVIDERS and lacks_nvidia_library(run):
+        return Ownership()  # No checksum can explain that, and these files are gigabytes.
     touched = Touched(files, failure, run, python.search_path if python else ())
     owned = claims(files, python, touched.tops) if python else {}
     touched.follow_links(owned)
@@ -71,6 +74,19 @@ def _run_of(snapshot: Snapshot, failure: Failure) -> ProviderRun | None:
     if failure.source != "probe":
         return None
     return snapshot.run_of(failure.provider or CPU) or next(iter(snapshot.runs), None)
+
+
+def lacks_nvidia_library(run: ProviderRun) -> bool:
+    """Whether the run stopped because the loader did not find one."""
+    trace = run.child.trace
+    if trace is None:
+        return False
+    if trace.ends_in_search_for:
+        return nvidia_library(trace.ends_in_search_for) is not None
+    for search in trace.failed:
+        if nvidia_library(search.name) and f"{search.name}: cannot open shared" in run.said:
+            return True
+    return False
 
 
 def _cleared(
