@@ -59,7 +59,7 @@ def commands() -> None:
 def main() -> NoReturn:
     """A command returns its exit code."""
     _open_closed_streams()
-    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    gc.set_threshold(300_000)  # imports make many objects and no garbage
     sys.setswitchinterval(0.0005)  # a child waits for the thread that feeds it, while we import
     spare_address_space()
     for name in ("SIGTERM", "SIGHUP"):  # unwinding ends the children and removes what we unpacked

@@ -59,6 +59,8 @@ def child_environment(probe: Probe) -> dict[str, str]:
     for name in ("LD_DEBUG", "LD_DEBUG_OUTPUT", "PYTHONINSPECT", "PYTHONFAULTHANDLER"):
         environment.pop(name, None)
     environment.update(ORT_DISABLE_TELEMETRY="1", PYTHONDONTWRITEBYTECODE="1", PYTHONUNBUFFERED="1")
+    # NumPy's idle OpenBLAS threads would otherwise spin for a tenth of a second after they start.
+    environment.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Where the user has a JIT cache it stays in use: compiling again can take minutes, and would
     # be taken for a hang. Where there is none, a probe does not start one.
     if not os.path.isdir(_cuda_cache(environment)):
