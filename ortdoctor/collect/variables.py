@@ -12,8 +12,8 @@ from ortdoctor.facts.snapshot.target import library_path_variable
 from ortdoctor.system.linux.process import procfs
 
 # Reports end up in CI logs and bug trackers, so only these are stored.
-_RECORDED = re.compile(
-    r"""PATH | LD_(LIBRARY_PATH|PRELOAD|AUDIT|BIND_NOW) | GLIBC_TUNABLES
+_RECORDED = r"""(?x)
+    PATH | LD_(LIBRARY_PATH|PRELOAD|AUDIT|BIND_NOW) | GLIBC_TUNABLES
     | DYLD_(FALLBACK_)?(LIBRARY|FRAMEWORK)_PATH | DYLD_INSERT_LIBRARIES | MACOSX_DEPLOYMENT_TARGET
     | PYTHON(PATH|HOME|NOUSERSITE|SAFEPATH|USERBASE) | VIRTUAL_ENV | CONDA_PREFIX
     | ORT_(DISABLE_TELEMETRY|DYLIB_PATH|CUDA_UNAVAILABLE|TENSORRT_UNAVAILABLE)
@@ -21,9 +21,7 @@ _RECORDED = re.compile(
     | CUDA_(HOME|PATH(_V\d+_\d+)?|VISIBLE_DEVICES|DEVICE_ORDER|MODULE_LOADING)
     | CUDA_((DISABLE|FORCE)_PTX_JIT|CACHE_DISABLE) | CUDNN_(HOME|PATH) | TENSORRT_(HOME|ROOT)
     | NVIDIA_(VISIBLE_DEVICES|DRIVER_CAPABILITIES) | (HIP|ROCR)_VISIBLE_DEVICES | ROCM_PATH
-    | VK_(ICD_FILENAMES|DRIVER_FILES) | OMP_NUM_THREADS | LANG | LC_ALL | LOCPATH""",
-    re.VERBOSE,
-)
+    | VK_(ICD_FILENAMES|DRIVER_FILES) | OMP_NUM_THREADS | LANG | LC_ALL | LOCPATH"""
 _GPU_IDENTITY = re.compile(r"\b(GPU|MIG)-[0-9a-f-]{8,}")  # schedulers name GPUs by UUID
 
 
@@ -46,7 +44,7 @@ def _as_we_got_them() -> Mapping[str, str]:
 
 
 def recorded(environment: Mapping[str, str]) -> dict[str, str]:
-    names = sorted(filter(_RECORDED.fullmatch, environment))
+    names = sorted(name for name in environment if re.fullmatch(_RECORDED, name))
     return {name: _GPU_IDENTITY.sub(r"\1-id", environment[name]) for name in names}
 
 
