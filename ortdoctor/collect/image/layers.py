@@ -14,6 +14,7 @@ from typing import IO
 
 from ortdoctor.collect.image.hashing import HashingReader
 from ortdoctor.collect.image.layout import BadImage
+from ortdoctor.collect.image.read_ahead import ReadAhead
 from ortdoctor.collect.image.tars import PIECE, TAR_DAMAGE, inside, members
 from ortdoctor.support.deadline import Deadline
 from ortdoctor.system.compression import decompressed
@@ -53,7 +54,10 @@ class Tree:
             problem = None
             try:
                 stream = decompressed(io.BufferedReader(outer, PIECE))
-                with HashingReader(stream, None if digest else diff_id) as inner:
+                with (
+                    io.BufferedReader(ReadAhead(stream)) as ahead,
+                    HashingReader(ahead, None if digest else diff_id) as inner,
+                ):
                     self._add_all(io.BufferedReader(inner, _AHEAD))
                     matches = inner.matches()
             except TAR_DAMAGE as error:
