@@ -88,7 +88,10 @@ def clean(text: str) -> str:
         text = text.replace(unwanted, "")
     for fancy, simple in _TYPOGRAPHY.items():
         text = text.replace(fancy, simple)
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    # Looking for one character is many times faster than looking for several.
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     for spelling in _SPELT_ESCAPES:
-        text = text.replace(spelling + "[", "\x1b[")
-    return _COLOURS.sub("", text)
+        if spelling[0] in text:
+            text = text.replace(spelling + "[", "\x1b[")
+    return _COLOURS.sub("", text) if "\x1b" in text else text

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -234,7 +235,12 @@ def test_any_mix_of_cut_lines_gets_an_answer(parts):
     assert all(finding["fixes"] for finding in json.loads(render_log_json(report))["findings"])
 
 
-@given(st.lists(st.text("abé1", min_size=1, max_size=12)), st.text("abé1", max_size=40))
+@given(st.lists(st.text("abé?", min_size=1, max_size=20)), st.text("abé?", max_size=40))
 def test_the_sieve_misses_no_anchor(anchors, middle):
-    text = "-" * 30_000 + middle + "".join(anchors[::2])
-    assert Sieve(anchors).present_in(text) == {anchor for anchor in anchors if anchor in text}
+    text = "".join(anchors[1::3]) + "-" * 30_000 + middle + "".join(anchors[::2])
+    places = {
+        anchor: [match.start() for match in re.finditer(f"(?={re.escape(anchor)})", text)]
+        for anchor in anchors
+        if anchor in text
+    }
+    assert Sieve(anchors).places_in(text) == places

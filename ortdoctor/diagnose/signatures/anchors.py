@@ -1,16 +1,16 @@
-"""The plain text that each pattern starts with, and a quick test of which ones a text holds.
+"""The plain text that each pattern starts with, and a quick way to find all of them in a text.
 
 Searching a large log once for each anchor would make every new signature cost time. Instead the
-text is read as aligned groups of a few bytes. Wherever an anchor lies, all of the whole groups
-at one of its alignments must be among them.
+text is read as groups of a few characters, which start at every fourth one. Wherever an anchor
+lies, it holds a whole group, so it is looked for only around the groups that are its own.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
-from itertools import chain
 
 _SHORT, _LONG = 4, 8  # the longer groups tell more, but a short anchor may hold none of them
 _WORTH_SIEVING = 20_000  # characters
@@ -39,38 +39,58 @@ def _anchor(pattern: str) -> str:
 class Sieve:
     def __init__(self, anchors: Iterable[str]) -> None:
         self._anchors = set(anchors)
+        self._tiny = {anchor for anchor in self._anchors if not _always_holds(anchor, _SHORT)}
 
-    def present_in(self, text: str) -> set[str]:
-        candidates = self._anchors if len(text) < _WORTH_SIEVING else self._sieved(text)
-        return {anchor for anchor in candidates if anchor in text}
+    def places_in(self, text: str) -> dict[str, list[int]]:
+        """Where each anchor that is in the text starts, in order."""
+        is_long = len(text) >= _WORTH_SIEVING
+        found = list(self._sieved(text)) if is_long else []
+        for anchor in self._tiny if is_long else self._anchors:
+            found += _searched(anchor, text)
+        places = defaultdict(list)
+        for place, anchor in sorted(found):
+            places[anchor].append(place)
+        return dict(places)
 
-    def _sieved(self, text: str) -> set[str]:
-        seen = self._wanted.intersection(_all_groups(_encoded(text)))
-        return {anchor for anchor, groups in self._needs if seen.issuperset(groups)}
+    def _sieved(self, text: str) -> Iterator[tuple[int, str]]:
+        for size, first in ((_SHORT, 0), (_LONG, 0), (_LONG, _SHORT)):
+            groups, owners = _groups(text[first:], size), self._owners[size]
+            is_owned, index = bytes(map(owners.__contains__, groups)), -1
+            while (index := is_owned.find(True, index + 1)) >= 0:
+                for anchor, offset in owners[groups[index]]:
+                    place = first + index * size - offset
+                    if place >= 0 and text.startswith(anchor, place):
+                        yield place, anchor
 
     @cached_property
-    def _needs(self) -> list[tuple[str, tuple[int, ...]]]:
-        """Each anchor at each alignment, with the groups that it then holds."""
-        return [
-            (anchor, tuple(_all_groups(_encoded(anchor)[shift:])))
-            for anchor in self._anchors
-            for shift in range(_SHORT)
-        ]
-
-    @cached_property
-    def _wanted(self) -> set[int]:
-        return {group for _, groups in self._needs for group in groups}
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode("utf-8", "replace")
-
-
-def _all_groups(data: bytes) -> Iterable[int]:
-    """A short group and a long one start at every fourth byte."""
-    return chain(_groups(data, _SHORT), _groups(data, _LONG), _groups(data[_SHORT:], _LONG))
+    def _owners(self) -> dict[int, dict[int, list[tuple[str, int]]]]:
+        """By size and group, the anchors that are known by it, and where it lies in each."""
+        held = {}
+        for anchor in self._anchors - self._tiny:
+            size = _LONG if _always_holds(anchor, _LONG) else _SHORT
+            for shift in range(_SHORT):
+                offsets = range(shift, len(anchor) - size + 1, _SHORT)
+                held[anchor, size, shift] = {_groups(anchor[at:], size)[0]: at for at in offsets}
+        # A group that many anchors share, such as a part of "onnxruntime", is common in logs too.
+        sharers = Counter(group for groups in held.values() for group in groups)
+        owners: dict[int, dict[int, list[tuple[str, int]]]] = {_SHORT: {}, _LONG: {}}
+        for (anchor, size, _), groups in held.items():
+            rarest = min(groups, key=sharers.__getitem__)
+            owners[size].setdefault(rarest, []).append((anchor, groups[rarest]))
+        return owners
 
 
-def _groups(data: bytes, size: int) -> Iterable[int]:
-    whole = memoryview(data)[: len(data) - len(data) % size]
+def _always_holds(anchor: str, size: int) -> bool:
+    return len(anchor) >= size + _SHORT - 1
+
+
+def _searched(anchor: str, text: str) -> Iterator[tuple[int, str]]:
+    place = -1
+    while (place := text.find(anchor, place + 1)) >= 0:
+        yield place, anchor
+
+
+def _groups(text: str, size: int) -> Sequence[int]:
+    """Each character becomes one byte, so that a group's index tells its place."""
+    whole = memoryview(text.encode("ascii", "replace"))[: len(text) - len(text) % size]
     return whole.cast("Q") if size == _LONG else whole.cast("I")

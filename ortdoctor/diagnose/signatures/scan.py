@@ -11,7 +11,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
-from itertools import accumulate, islice
+from itertools import accumulate
 
 from ortdoctor.diagnose.signatures.anchors import Sieve, alternatives
 from ortdoctor.support.record import record
@@ -85,12 +85,12 @@ class _Finder:
 
     def find(self, window: _Window, start: int, end: int) -> bool:
         """Whether there was anything new."""
-        known, present = len(self._seen), self._sieve.present_in(window.folded)
+        known, places = len(self._seen), self._sieve.places_in(window.folded)
         for name, anchor, pattern in self._wanted:
             hits = self.hits[name]
-            if anchor not in present or len(hits) >= MOST_HITS:
+            if anchor not in places or len(hits) >= MOST_HITS:
                 continue
-            for match in window.matches(anchor, pattern, start, end):
+            for match in window.matches(places[anchor], pattern, start, end):
                 key = (name, match[0], window.squeezed[max(0, match.start() - 30) : match.start()])
                 if key not in self._seen and len(hits) < MOST_HITS and window.is_whole(match):
                     self._seen.add(key)
@@ -132,18 +132,16 @@ class _Window:
         self.squeezed = _squeeze(text)
         self.folded = self.squeezed.replace("\u0130", "I").lower()  # which keeps its length
 
-    def matches(self, anchor: str, pattern: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    def matches(
+        self, places: list[int], pattern: str, start: int, end: int
+    ) -> Iterator[re.Match[str]]:
+        """Trying a pattern where its anchor lies is many times faster than searching for it."""
         regex = _compiled(pattern)
         tries = max(_LEAST_TRIES, len(self.text) // _CHARACTERS_PER_TRY)
-        for place in islice(self._places(anchor, start, end), tries):
+        within = places[bisect.bisect_left(places, start) : bisect.bisect_left(places, end)]
+        for place in within[:tries]:
             if match := regex.match(self.squeezed, place, place + _CONTEXT):
                 yield match
-
-    def _places(self, anchor: str, start: int, end: int) -> Iterator[int]:
-        """Searching for plain text is many times faster than for a pattern."""
-        while 0 <= (start := self.folded.find(anchor, start)) < end:
-            yield start
-            start += 1
 
     def is_whole(self, match: re.Match[str]) -> bool:
         """False for the start of a longer number: exit code 1390 is no 139."""
