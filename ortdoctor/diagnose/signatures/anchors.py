@@ -44,23 +44,23 @@ class Sieve:
     def places_in(self, text: str) -> dict[str, list[int]]:
         """Where each anchor that is in the text starts, in order."""
         is_long = len(text) >= _WORTH_SIEVING
-        found = list(self._sieved(text)) if is_long else []
+        places = self._sieved(text) if is_long else {}
         for anchor in self._tiny if is_long else self._anchors:
-            found += _searched(anchor, text)
-        places = defaultdict(list)
-        for place, anchor in sorted(found):
-            places[anchor].append(place)
-        return dict(places)
+            if found := list(_searched(anchor, text)):
+                places[anchor] = found
+        return places
 
-    def _sieved(self, text: str) -> Iterator[tuple[int, str]]:
+    def _sieved(self, text: str) -> dict[str, list[int]]:
+        places = defaultdict(list)
         for size, first in ((_SHORT, 0), (_LONG, 0), (_LONG, _SHORT)):
             groups, owners = _groups(text[first:], size), self._owners[size]
             is_owned, index = bytes(map(owners.__contains__, groups)), -1
             while (index := is_owned.find(True, index + 1)) >= 0:
+                start = first + index * size
                 for anchor, offset in owners[groups[index]]:
-                    place = first + index * size - offset
-                    if place >= 0 and text.startswith(anchor, place):
-                        yield place, anchor
+                    if text.startswith(anchor, start - offset) and start >= offset:
+                        places[anchor].append(start - offset)
+        return {anchor: sorted(found) for anchor, found in places.items()}
 
     @cached_property
     def _owners(self) -> dict[int, dict[int, list[tuple[str, int]]]]:
@@ -84,10 +84,10 @@ def _always_holds(anchor: str, size: int) -> bool:
     return len(anchor) >= size + _SHORT - 1
 
 
-def _searched(anchor: str, text: str) -> Iterator[tuple[int, str]]:
+def _searched(anchor: str, text: str) -> Iterator[int]:
     place = -1
     while (place := text.find(anchor, place + 1)) >= 0:
-        yield place, anchor
+        yield place
 
 
 def _groups(text: str, size: int) -> Sequence[int]:

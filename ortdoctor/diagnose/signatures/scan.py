@@ -123,7 +123,9 @@ def _unprefixed(piece: str) -> str:
 
 
 def _squeeze(text: str) -> str:
-    return text.replace(" ", "").replace("\n", "")
+    """Bytes drop them several times faster than text does."""
+    data = text.encode("utf-8", "surrogatepass")
+    return data.translate(None, b" \n").decode("utf-8", "surrogatepass")
 
 
 class _Window:
