@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -22,6 +23,12 @@ from ortdoctor.facts.report import Finding, Fix, Severity
 
 _NOT_NAMED = "the log does not mention ORT, so the fault may lie elsewhere"
 _LONGEST_EXCERPT = 1000  # characters, less the white space
+# ORT's words, but as often those of a form, a bundler or another framework. A hit has no spaces.
+_ANY_PROGRAMS = re.compile(
+    r"Invalid input name|Invalid input shape|Missing Input:|Error: invalid (in|out)put '"
+    r"|Invalid device ID|Module parse failed|Not equal to tolerance".replace(" ", ""),
+    re.IGNORECASE,
+)
 _BACKGROUND = {**log_facts.CLUES, **ort_error.DETAILS, **symptoms.BACKGROUND}
 
 
@@ -45,6 +52,7 @@ def diagnose_log(pieces: Iterable[str], *, is_quotation: bool = False) -> LogRep
         found = [
             replace(each, certain=False, anyones=each.anyones or each.summary not in known)
             for each in symptoms.symptoms_of_log(hits, error)
+            if is_quotation or not _ANY_PROGRAMS.match(each.hits[0].text)
         ]
     facts = log_facts.read_facts(hits)
     questions = [Question(symptom, facts, error) for symptom in found]
@@ -81,7 +89,7 @@ def _evidence(question: Question, answer: Answer, confirmed: str | None) -> Iter
     symptom, error = question.symptom, question.error
     yield from {hit.line: f"line {hit.line}: {hit.quote}" for hit in symptom.hits}.values()
     if error and not (symptom.note or symptom.is_death):
-        if error.place and error.place not in symptom.summary and _is_of_model(symptom):
+        if error.place and error.place not in symptom.summary and _is_of_model(question):
             yield f"it fails {error.place}"
         is_quoted = any(error.message[:60] in hit.quote for hit in symptom.hits)
         if not is_quoted and (symptom.vague or symptom.hits == (error.hit,)):
@@ -93,8 +101,10 @@ def _evidence(question: Question, answer: Answer, confirmed: str | None) -> Iter
         yield _NOT_NAMED
 
 
-def _is_of_model(symptom: Symptom) -> bool:
-    return any(cause.startswith("model-") for cause in symptom.causes)
+def _is_of_model(question: Question) -> bool:
+    """So is any failure whose own line names a node."""
+    is_in_node = any("whilerunning" in hit.before for hit in question.symptom.hits)
+    return is_in_node or any(cause.startswith("model-") for cause in question.symptom.causes)
 
 
 def _next_step(question: Question, causes: int) -> list[Fix]:

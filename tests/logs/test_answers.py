@@ -3,7 +3,6 @@
 import html
 import json
 import re
-import re
 
 import pytest
 from hypothesis import given, settings
@@ -33,10 +32,7 @@ STILL_WRONG = {
     "https://github.com/microsoft/onnxruntime/issues/26717",
     "https://github.com/sdatkinson/neural-amp-modeler/issues/241",
     "https://github.com/microsoft/onnxruntime/issues/17731",
-    "https://github.com/microsoft/onnxruntime/issues/18441",
-    "https://github.com/microsoft/onnxruntime-training-examples/issues/161",
     "https://github.com/microsoft/onnxruntime/issues/11656",
-    "https://github.com/infiniflow/ragflow/issues/7606",
     "https://github.com/RapidAI/RapidOCR/issues/256",
     "https://github.com/Gourieff/sd-webui-reactor/issues/75",
     "https://github.com/parkchamchi/DepthViewer/issues/12",

@@ -3,8 +3,9 @@
 import pytest
 
 from ortdoctor.diagnose.pasted_log import diagnose_log
-from tests.logs.test_answers import IN_TORCH, codes, first
+from tests.logs.test_answers import IN_ORT, IN_TORCH, codes, first
 
+NO_BUILD = "no-build-available"
 FILLER = "the server handled one more request\n" * 50
 
 
@@ -32,6 +33,30 @@ FILLER = "the server handled one more request\n" * 50
         ("ONNX: falling back to the CPU", "silent-fallback"),
         ("Error loading the ONNX model", "model-unreadable"),
         ("ONNX inference failed", "input-mismatch"),
+        ("error CS0246: The type or namespace name 'InferenceSession' is", "ort-not-installed"),
+        ("error CS0246: The type or namespace name 'JsonConvert' is", None),
+        ("'SessionOptions' does not contain a definition for 'X'", "api-version-mismatch"),
+        ("'String' does not contain a definition for 'X'", None),
+        ("error: package ai.onnxruntime does not exist", "ort-not-installed"),
+        ("ld: framework not found onnxruntime", "ort-not-installed"),
+        ("Failed to lookup symbol 'OrtGetApiBase'", "library-missing"),
+        ("builder for '/nix/store/x-onnxruntime-1.18.1.drv' failed", "no-build-available"),
+        ("builder for '/nix/store/x-zlib-1.3.drv' failed", None),
+        ("npm error path /a/node_modules/onnxruntime-node\nnpm error command failed", NO_BUILD),
+        ("npm error path /a/node_modules/sharp\nnpm error command failed", None),
+        ("HTTP error 404 while getting https://a/onnxruntime_gpu-1.whl", NO_BUILD),
+        ("Failed to initialize ORT", "library-missing"),
+        ("Failed to initialize EXPORT", None),
+        ("onnxruntime is not supported on this platform", NO_BUILD),
+        ("Permission denied: '/a/model.onnx'", "file-unreadable"),
+        ("ONNX Runtime needs cuDNN, which was not found", "library-missing"),
+        ("The ONNX model is corrupted", "model-unreadable"),
+        ("ONNX operator GridSample is not supported", "model-node-fails"),
+        ("ONNX output is NaN", "wrong-result"),
+        ("onnxruntime failed with code 6", "unexplained-error"),
+        ('generic_type: type "OrtDevice" is already registered!', "several-orts"),
+        ('generic_type: type "Device" is already registered!', None),
+        ("The procedure entry point OrtGetApiBase could not be located", "library-shadowed"),
         ("33220496", "out-of-memory"),
         ("handled 33220496", None),
         ("Step error: the command returned non-zero status 1", None),
@@ -51,12 +76,39 @@ def test_a_family_and_its_near_miss(log, code):
 
 @pytest.mark.parametrize(
     "message",
-    ["no kernel image is available", "pointer being freed was not allocated", "Invalid input name"],
+    [
+        "no kernel image is available",
+        "pointer being freed was not allocated",
+        "Invalid Feed Input Name",
+    ],
 )
 def test_common_words_count_only_in_an_excerpt(message):
     assert "does not mention ORT" in first(message).evidence[-1]
     assert codes(FILLER + message) == []
     assert codes(IN_TORCH + message) == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["ValueError: Invalid input name: email", "Error: invalid input 'abc'", "Missing input: user"],
+)
+def test_any_programs_words_need_a_mention_of_ort(message):
+    assert codes(message) == []
+    assert codes(IN_ORT + message)[0][0] == "input-mismatch"
+
+
+@pytest.mark.parametrize(
+    ("message", "fact"),
+    [
+        ("Input shape:{1,3}, requested shape:{2,2}", "shape {1,3}, and the graph asks for {2,2}"),
+        ("broadcast an axis by a dimension other than 1. 5 by 6", "size 5 meets one of size 6"),
+        ("Failed to allocate memory for requested buffer of size 4294967296", "4,096 MiB"),
+        ("Failed to allocate memory for requested buffer of size 8", "in the Add node 'a'"),
+    ],
+)
+def test_the_answer_has_the_sizes_and_the_node(message, fact):
+    node = "Non-zero status code returned while running Add node. Name:'a' Status Message: "
+    assert any(fact in line for line in first(node + message).evidence[1:])
 
 
 def test_the_end_of_a_long_log_is_read_for_every_family():

@@ -10,6 +10,7 @@ from ortdoctor.diagnose.logs.answer import Answer, Question
 from ortdoctor.diagnose.logs.names import names_in
 from ortdoctor.diagnose.logs.plain_fixes import PLAIN_FIXES
 from ortdoctor.diagnose.logs.stack import builds_of
+from ortdoctor.diagnose.logs.tensors import sizes_in
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.catalog.builds import GPU_PACKAGE, builds
 from ortdoctor.facts.catalog.cuda import nvidia_library
@@ -34,6 +35,7 @@ _KERNELS_ELSEWHERE = {
 }
 _NUMPY_TYPES = {"float": "float32", "double": "float64"}
 _NUMPY_TYPES |= {"f": "float32", "d": "float64", "i": "int32", "l": "int64"}  # as GCC mangles them
+_OF_TENSORS = ("model-node-fails", "input-mismatch", "out-of-memory")
 _TENSORRT = "TensorrtExecutionProvider"
 
 
@@ -45,7 +47,8 @@ def answer_for(cause: str, question: Question) -> Answer:
     if symptom.advice and cause == symptom.causes[0]:
         fixes.append(Fix(symptom.advice if symptom.note else _as_clause(symptom.advice)))
     plain = PLAIN_FIXES.get(cause) or f"see `ortdoctor explain {cause}`"
-    return Answer([*names_in(cause, question), *answer.key_facts], fixes or [Fix(plain)])
+    sizes = sizes_in(question.words) if cause in _OF_TENSORS else ()
+    return Answer([*names_in(cause, question), *sizes, *answer.key_facts], fixes or [Fix(plain)])
 
 
 def _as_clause(advice: str) -> str:

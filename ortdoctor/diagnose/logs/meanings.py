@@ -19,12 +19,14 @@ class Meaning(NamedTuple):
     causes: str
     command: str = RUN
     advice: str = ""
+    provider: str | None = None
 
     def fits(self, text: str) -> bool:
         return bool(re.search(self.words.replace(" ", ""), text.replace(" ", ""), re.IGNORECASE))
 
     def symptom(self, hit: Hit, provider: str | None = None) -> Symptom:
         causes = tuple(self.causes.split())
+        provider = self.provider or provider
         return Symptom(self.summary, causes, (hit,), provider, self.command, self.advice)
 
 
@@ -61,6 +63,14 @@ _ELSEWHERE = (
         "provider-not-in-build model-node-fails",
         RUN,
         "Use a full build of ORT that has it, not a minimal or mobile one.",
+    ),
+    Meaning(
+        r"arena shrink list",
+        "a run option shrinks the memory of a device that the session does not use",
+        "option-causes-failure silent-fallback",
+        RUN,
+        "See that the session has the GPU provider, or take the device out of "
+        "memory.enable_memory_arena_shrinkage.",
     ),
     Meaning(
         r"RegisterCustomOps|custom.?ops?.?library",
@@ -102,7 +112,7 @@ _ELSEWHERE = (
     ),
     Meaning(
         rf"{_REFUSED}.{{0,40}}(?:option|config)|(?:option|config).{{0,60}}(?:{_REFUSED}|must|"
-        r"should|cannot)|value for the key|exists already|can be used with only|shrink list",
+        r"should|cannot)|value for the key|exists already|can be used with only",
         "ORT refuses an option",
         "option-causes-failure",
         RUN,

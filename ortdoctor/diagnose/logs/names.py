@@ -14,11 +14,13 @@ _NODE = ("model-invalid", "model-node-fails", "model-too-new", "model-optimizer-
 _LOADING = (
     "library-missing", "library-shadowed", "library-mixed", "msvc-runtime-too-old",
     "symbol-missing", "wrong-architecture", "provider-files-misplaced", "api-version-mismatch",
+    "symbol-unresolved", "symbol-version-missing", "library-unloadable", "custom-ops-unloadable",
 )  # fmt: skip
+_CRASH = ("unexplained-crash", "crash-in-application")
 # The causes that it bears on, the sentence, and the ways in which it is given.
 _KINDS = (
     (_MODEL, "the data file is {}", rf"({_FILE}[._](?:onnx[._]data|data|weights|pb))\b"),
-    (_MODEL, "the model is {}", rf"({_FILE}\.(?:onnx|ort))(?![\w.])"),
+    ((*_MODEL, *_NODE), "the model is {}", rf"({_FILE}\.(?:onnx|ort))(?![\w.])"),
     (
         _NODE,
         "the operator is {}",
@@ -48,6 +50,7 @@ _KINDS = (
         rf"|input '({_NAME})' is missing|Missing the following inputs: ({_NAME})",
     ),
     (("input-mismatch",), "the input is {}", rf"for input:? '?({_NAME})"),
+    (("input-mismatch",), "the output is {}", rf"for output:? '?({_NAME})"),
     (
         _LOADING,
         "the library that does not load is {}",
@@ -56,8 +59,19 @@ _KINDS = (
     (
         _LOADING,
         "the symbol is {}",
-        r"(?:undefined symbol:|Symbol not found:|entry point named|locate symbol)"
-        r" [\"'(]?(\w{3,80})",
+        r"(?:undefined symbol:|Symbol not found:|entry point(?: named)?|(?:locate|load|lookup) "
+        r"symbol|undefined reference to|unresolved external symbol) [\"'(`]?([\w:]{2,80}\w)",
+    ),
+    (
+        _LOADING,
+        "the library that does not load is {}",
+        r"(?:[Ff]ailed|[Uu]nable) to (?:load|open) (?:\w+ )?library:? [\"'`]?"
+        r"(?:\S{0,250}[\\/])?([\w+-]{1,80}[.\d]*\.(?:so[.\d]*\d|so|dll|dylib))",
+    ),
+    (
+        _CRASH,
+        "it dies in {}",
+        r"(?:Faulting module name: |\bC +\[|thrown at \w+ \()([\w.+-]{1,80}\.(?:dll|so|dylib|pyd))",
     ),
 )
 
@@ -69,13 +83,15 @@ def names_in(cause: str, question: Question) -> Iterator[str]:
     )
     if question.error:
         text += " " + _message(question.error.message, question.error.hit.rest)
+    said = set()
     for causes, sentence, pattern in _KINDS:
         match = re.search(pattern, text) if cause in causes else None
         name = next(filter(None, match.groups())) if match else None
-        if name and name not in question.symptom.summary:
+        if name and name not in question.symptom.summary and sentence not in said:
+            said.add(sentence)
             yield sentence.format(name)
 
 
 def _message(quote: str, rest: str) -> str:
     """The next line may continue it, but later ones are about other things."""
-    return " ".join([*rest.split("\n")[:2], quote])
+    return " ".join([*rest.split("\n")[:2], "|", quote, "|"])

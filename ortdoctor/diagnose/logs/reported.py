@@ -15,10 +15,12 @@ from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_MODEL, Symptom, check_command
 from ortdoctor.facts.catalog.providers import CUDA
 
+_ORT = r"(?-i:(?<![PS])(?<!AB|SH|FF)ORT)"  # in capitals, and not the end of IMPORT or ABORT
 # A line of ORT's own logger, a list of packages and another package's name report nothing.
 CLUES = {
     "mention": r"onnx(?<!\[[VIW]:onnx)(?!runtime[-_](?:ext|tools)|runtime[\w-]{0,12}(?:==|>=)?\d)"
     r"|InferenceSession|OrtSession|ort\.min\.js|ort-web|ort-wasm|execution provider|OrtValue|OrtApi"
+    rf"|ORT(?<={_ORT})"
 }
 _OTHER_USERS = re.compile(
     r"torch[./\\]onnx|optimum\.exporters|tf2onnx|onnx2\w|onnx\.(?:load|checker)|onnxsim|trtexec"
@@ -28,9 +30,10 @@ _BEFORE, _AFTER = 110, 130  # characters, less the white space
 _NOT = r"(?:failed to|failure|unable to|cannot|can't|could not|couldn't|error|exception)"
 _FAILS = r"(?:fail|error|exception)"
 _ABSENT = r"(?:not found|missing|not exist|n't exist|no such file|ENOENT)"
-_RUNTIME = r"onnx[-_]?(?:runtime)"
+_RUNTIME = rf"(?:onnx[-_]?runtime|{_ORT})"
 _MODEL = r"(?:model|\.onnx(?!runtime))"
 _LIBRARY = r"(?:\.dll|\.so\b|\.so\.\d|\.dylib|\.node|library|binding|native)"
+_PLATFORM = r"(?:platform|architecture|operating system|(?-i:OS)|target)"
 _STEPS = (
     Meaning(
         r"(?:running|runs) on (?:the )?CPU|fall(?:ing|s)? ?back to (?:the )?CPU|using CPU instead"
@@ -47,6 +50,30 @@ _STEPS = (
         "ortdoctor advise",
         "See that this release of ORT exists for your platform, and that the network or proxy lets "
         "the download through.",
+    ),
+    Meaning(
+        rf"{_RUNTIME}.{{0,40}}(?:not supported|unsupported|not available)(?: on| for)?"
+        rf"(?: this| your)? {_PLATFORM}"
+        rf"|(?:unsupported|no prebuilt).{{0,20}}{_PLATFORM}.{{0,60}}{_RUNTIME}",
+        "an application has no ORT for this platform",
+        "no-build-available wrong-architecture",
+        "ortdoctor advise",
+        "Use a platform that it ships ORT for, or build ORT for this one and point it at that.",
+    ),
+    Meaning(
+        rf"(?:permission denied|access is denied|EACCES|EPERM).{{0,110}}(?:{_RUNTIME}|\.onnx)",
+        "the system refuses a file of ORT's or the model",
+        "file-unreadable",
+        CHECK,
+        "Close every program that has it open, and let this user read it and write its folder.",
+    ),
+    Meaning(
+        rf"(?:cudnn|cublas|cudart|CUDA (?:librar|runtime|toolkit)).{{0,30}}{_ABSENT}"
+        rf"|(?:missing|not find|not load).{{0,12}}(?:cudnn|cublas|cudart|CUDA librar)",
+        "an application finds that a library of CUDA or cuDNN is absent",
+        "library-missing library-off-path library-wrong-major",
+        check_command(CUDA),
+        provider=CUDA,
     ),
     Meaning(
         rf"{_NOT} import.{{0,40}}{_RUNTIME}|{_RUNTIME}.{{0,20}}(?:(?:not|n't) (?:be )?"
@@ -76,6 +103,28 @@ _STEPS = (
         rf"|{_MODEL}(?: file)?(?: was| is| does)? {_ABSENT}",
         "the model file is not there",
         "model-unreadable",
+    ),
+    Meaning(
+        rf"{_MODEL}(?: file)?.{{0,12}}(?:corrupt|truncated|incomplete|is empty)"
+        rf"|(?:corrupt|truncated|not a valid).{{0,12}}(?:onnx)?{_MODEL}",
+        "the file is not a whole model",
+        "model-unreadable",
+        CHECK_MODEL,
+    ),
+    Meaning(
+        r"(?:operator|op type).{0,40}(?:not supported|not implemented|not registered)"
+        r"|(?:unsupported|unimplemented|unregistered) (?:onnx )?op",
+        "ORT or its provider lacks one of the model's operators",
+        "model-node-fails model-too-new",
+        CHECK_MODEL,
+    ),
+    Meaning(
+        r"(?:outputs?|results?|logits|embeddings?)(?: is| are| contains?)?(?: all)? (?-i:NaN)",
+        "the model gives NaN, as it does where float16 overflows",
+        "wrong-result",
+        CHECK_MODEL,
+        "Run the float32 model on the CPU. If that is right, keep the nodes that overflow in "
+        "float32; if not, check the inputs and export the model again.",
     ),
     Meaning(
         r"out of memory|OutOfMemory|not enough memory|allocation failed",
@@ -137,6 +186,7 @@ _STEPS = (
     ),
     Meaning(
         rf"{_RUNTIME} (?:error|exception):|(?:error|exception) (?:in|from) {_RUNTIME}"
+        rf"|{_RUNTIME} (?:failed|failure)|(?:failed|unable) to.{{0,30}}{_RUNTIME}"
         r"|Exception.{0,110}at (?:ai|Microsoft\.ML)\.onnxruntime",
         "an application reports an error from ORT, with an unfamiliar message",
         "unexplained-error",

@@ -19,6 +19,7 @@ from ortdoctor.diagnose.signatures import (
     messages,
     mobile,
     packagers,
+    projects,
     stages,
     tools,
     unwrapped,
@@ -36,7 +37,9 @@ _ANYWHERE = tuple(
     messages.signatures_of(installers, web, genai, callers, applications, fragments, harmless)
 )
 # These end a program or a build, so a long log is searched for them only at its two ends.
-_FINAL = tuple(messages.signatures_of(arguments, mobile, packagers, building, tools, vendors))
+_FINAL = tuple(
+    messages.signatures_of(arguments, mobile, packagers, building, projects, tools, vendors)
+)
 ONLY_PASTED = (*_FINAL, *_ANYWHERE)
 # These are read only where nothing else is found.
 STAGES = tuple(messages.signatures_of(stages))
@@ -117,7 +120,9 @@ def _stage(hits: Hits) -> list[Symptom]:
     }
     told = [] if hits["warning"] and not hits["exception"] else reported.symptoms(hits)
     stage = messages.matched(STAGES, {**hits, **near_failure})
-    return [*gpu_calls.unnumbered(hits), *messages.matched(LAST_WORDS, hits), *stage, *told][:1]
+    starting = messages.matched([stages.STARTING_IN_DOTNET], {**hits, **near_failure})
+    last = messages.matched(LAST_WORDS, hits)
+    return [*gpu_calls.unnumbered(hits), *starting, *last, *stage, *told][:1]
 
 
 def _is_near_failure(hit: Hit) -> bool:

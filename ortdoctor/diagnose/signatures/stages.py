@@ -61,6 +61,20 @@ CREATING_ON_THE_WEB = signature(
     "Upgrade ORT, which then also says why. See that the model's address gives the model and no "
     "web page, and that the model is under 2 GB.",
 )
+STARTING_IN_DOTNET = signature(
+    r"OnnxRuntime\.NativeMethods[.:]+cctor",
+    "the failure comes as .NET first asks the native ORT for its API",
+    "api-version-mismatch library-shadowed library-missing",
+    CHECK_PROGRAM,
+    "Give the managed and the native NuGet package one version, and see that its library is "
+    "beside the program.",
+)
+IN_TRAINING = signature(
+    r"onnxruntime[\\/]+training[\\/][\w\\/]{1,80}\.py\"?(?:, line|:\d)",
+    "ORT's training package fails in its own Python code",
+    "dependency-mismatch conflicting-packages module-missing",
+    advice="Keep onnxruntime-training as the only ORT, with a torch and an onnx of its own age.",
+)
 IMPORTING = signature(
     r"onnxruntime_binding\.node|_pybind_state import|pybind11_state import|load ONNX runtime"
     r"|_pybind_state\.py|onnxruntime[\\/]__init__\.py"
@@ -71,7 +85,8 @@ IMPORTING = signature(
     CHECK_PROGRAM,
 )
 RUNNING = signature(
-    r"_sess\.run\(|OrtSession\.run\(|ort_session\.run\(|InferenceSession\.Run|_OrtRun"
+    r"_sess\.run\(|OrtSession\.run\(|ort_session\.run\(|ort_sess\.run\(|onnx_session\.run\("
+    r"|run_with_iobinding\(|InferenceSession\.Run|_OrtRun"
     r"|failed to run model"
     r"|InferenceSession::Run|Session(?:Impl<.{1,40}>)?::Run\(|ai\.onnxruntime\.OrtSession\.run",
     "the failure comes while ORT runs a model",
@@ -105,7 +120,7 @@ REASON_HIDDEN = signature(
     RUN,
 )
 IN_WEBASSEMBLY = signature(
-    r"ort-wasm[\w.-]{0,40}\.wasm:(?:0x|wasm-function)",
+    r"ort-wasm[\w.-]{0,40}\.wasm:(?:0x|wasm-function)|RuntimeError: unreachable.{0,100}ort-wasm",
     "onnxruntime-web fails inside WebAssembly, and gives no reason",
     "model-node-fails out-of-memory library-mixed",
     "",

@@ -20,6 +20,7 @@ GRAPH_IS_INVALID = _alone(
     r"|does not match expected type \(tensor|Mismatched tensor element type"
     r"|has unsupported type: tensor"
     r"|must be topologically sorted|single static assignment|Can't merge shape info"
+    r"|No opset import for domain"
     r"|is not output of any previous nodes|has (?:in|out)put size \d+ not in range",
     "ORT finds the graph invalid",
     "model-invalid model-optimizer-fails",
@@ -50,6 +51,36 @@ EXTENSION_NOT_LOADED = _alone(
     "Windows cannot load ORT's extension module",
     "msvc-runtime-too-old library-missing",
     CHECK,
+)
+NO_CPP_RUNTIME = _alone(
+    r"Redistributable for Visual Studio 2019 not installed|Please install the 2019 Visual C"
+    r"|vcruntime140(?:_1)?\.dll'? (?:is missing|was not found|not found)"
+    r"|msvcp140(?:_\w{1,12})?\.dll'? (?:is missing|was not found|not found)",
+    "the Visual C++ runtime is not installed",
+    "msvc-runtime-too-old library-missing",
+    CHECK,
+)
+ENTRY_POINT_ABSENT = _alone(
+    r"procedure entry point Ort\w{3,60} could not be located",
+    "Windows loaded another onnxruntime.dll than the program was linked to",
+    "library-shadowed api-version-mismatch provider-not-in-build",
+    RUN,
+)
+REGISTERED_TWICE = signature(
+    r"generic_type: type \"(?:Ort\w{2,30}|GraphOptimizationLevel|ExecutionMode)\" is already",
+    "ORT's extension module is loaded twice in one process",
+    "several-orts conflicting-packages",
+    RUN,
+    "Keep one copy of ORT on sys.path, and restart Python after installing it, in place of "
+    "reloading it.",
+)
+SESSION_NEVER_MADE = signature(
+    r"InferenceSession' object has no attribute '_",
+    "the session is used although it was never created, or was made by another release of ORT",
+    "crash-in-application api-version-mismatch",
+    RUN,
+    "Look for an earlier error from the constructor, and create the session anew in place of "
+    "copying or unpickling it.",
 )
 PROVIDERS_DEMANDED = signature(
     r"This ORT build has \[",
