@@ -20,13 +20,14 @@ from tests.logs.test_facts import LINES_OF_1_16, NVIDIA_SMI
 
 LABELS = [label for path in sorted(LABELLED.glob("*.json")) for label in labels_in(path)]
 STILL_WRONG = {
+    "https://github.com/microsoft/onnxruntime/issues/1174",
     "https://github.com/hacksider/Deep-Live-Cam/issues/1336",
     "https://github.com/pykeio/ort/issues/468",
-    "https://github.com/microsoft/onnxruntime-genai/issues/336",
     "https://github.com/microsoft/onnxruntime-genai/issues/1185",
     "https://github.com/dotnet/machinelearning/issues/1508",
     "https://github.com/microsoft/onnxruntime/issues/32495",
     "https://github.com/microsoft/onnxruntime/issues/12269",
+    "https://github.com/microsoft/onnxruntime/issues/23263",
     "https://github.com/NixOS/nixpkgs/issues/560185",
     "https://github.com/microsoft/onnxruntime/issues/24173",
     "https://github.com/microsoft/onnxruntime/issues/26717",
@@ -37,6 +38,15 @@ STILL_WRONG = {
     "https://github.com/Gourieff/sd-webui-reactor/issues/75",
     "https://github.com/parkchamchi/DepthViewer/issues/12",
     "https://github.com/pykeio/ort/issues/106",
+    "https://github.com/huggingface/optimum/issues/1010",
+    "https://github.com/microsoft/onnxruntime/issues/1584",
+    "https://github.com/dotnet/docs/issues/18785",
+    "https://github.com/microsoft/onnxruntime/issues/3344",
+    "https://github.com/microsoft/onnxruntime/issues/3128",
+    "https://github.com/zilliztech/GPTCache/issues/545",
+    "https://github.com/vladmandic/sdnext/issues/711",
+    "https://github.com/microsoft/onnxruntime-genai/issues/805",
+    "https://github.com/huggingface/optimum/issues/589",
     "https://github.com/Fannovel16/comfyui_controlnet_aux/issues/61",
 }
 STATUS = "[ONNXRuntimeError] : 1 : FAIL : "

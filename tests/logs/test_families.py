@@ -6,6 +6,8 @@ from ortdoctor.diagnose.pasted_log import diagnose_log
 from tests.logs.test_answers import IN_ORT, IN_TORCH, codes, first
 
 NO_BUILD = "no-build-available"
+IN_PROGRAM = "crash-in-application"
+WARNED = "[W:onnxruntime:, a.cc:1 f] the folder exists\n"
 FILLER = "the server handled one more request\n" * 50
 
 
@@ -57,6 +59,15 @@ FILLER = "the server handled one more request\n" * 50
         ('generic_type: type "OrtDevice" is already registered!', "several-orts"),
         ('generic_type: type "Device" is already registered!', None),
         ("The procedure entry point OrtGetApiBase could not be located", "library-shadowed"),
+        (f"{WARNED}terminate called after throwing an instance of 'std::x'", IN_PROGRAM),
+        ("terminate called after throwing an instance of 'std::out_of_range'", None),
+        ("[ONNXRuntimeError] : 6 : RUNTIME_EXCEPTION : cuda_call.cc:1 onnxr", "driver-missing"),
+        ("BadImageFormatException in Microsoft.ML.OnnxRuntime", "wrong-architecture"),
+        ("undefined reference to `OrtCreateEnv'", "library-missing"),
+        ("TypeError: t._OrtGetLastError is not a function", "library-mixed"),
+        ("TypeError: t._render is not a function", None),
+        ("3: 0x7ff6 - ort::environment::Environment::new", "library-missing"),
+        ("INFO ort::environment: created", None),
         ("33220496", "out-of-memory"),
         ("handled 33220496", None),
         ("Step error: the command returned non-zero status 1", None),

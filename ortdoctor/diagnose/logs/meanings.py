@@ -164,8 +164,8 @@ _ELSEWHERE = (
     ),
     Meaning(
         r"invalid model|model is invalid|duplicate|cycle|acyclic|topological|single static assign"
-        r"|merging shape info|type mismatch|Type Error:|attribute|subgraph|initializer"
-        r"|NodeArg|Node \(.{0,100}\) (?:Op|has)",
+        r"|merging shape info|type mismatch|Type Error:|attribute|initializer"
+        r"|subgraph(?!Collection)|NodeArg|Node \(.{0,100}\) (?:Op|has)",
         "ORT finds the graph invalid",
         "model-invalid model-optimizer-fails model-too-new",
         CHECK_MODEL,

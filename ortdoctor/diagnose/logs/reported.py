@@ -25,6 +25,7 @@ CLUES = {
 _OTHER_USERS = re.compile(
     r"torch[./\\]onnx|optimum\.exporters|tf2onnx|onnx2\w|onnx\.(?:load|checker)|onnxsim|trtexec"
     r"|Exportingtheoperator|Skippingonnx|test_onnx|\[TRT\]|readNetFromONNX|Barracuda"
+    r"|Skippinglink|compatiblewiththisPython"  # pip says so of other platforms' wheels
 )
 _BEFORE, _AFTER = 110, 130  # characters, less the white space
 _NOT = r"(?:failed to|failure|unable to|cannot|can't|could not|couldn't|error|exception)"

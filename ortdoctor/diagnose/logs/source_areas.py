@@ -6,7 +6,8 @@ ORT prints the file before the message, so it survives where a paste is cut shor
 from __future__ import annotations
 
 from ortdoctor.diagnose.logs.meanings import Meaning
-from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_MODEL
+from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_MODEL, check_command
+from ortdoctor.facts.catalog.providers import CUDA
 
 _LIFETIME = "crash-in-application released-too-early"
 # These hold whichever node was running.
@@ -25,6 +26,13 @@ _OUTSIDE_A_NODE = (
         "ORT cannot load a provider's library",
         "library-missing library-off-path provider-files-misplaced",
         CHECK,
+    ),
+    Meaning(
+        r"cuda_call\.cc",
+        "a call to CUDA fails, and the log does not show its error",
+        "driver-missing driver-too-old out-of-memory gpu-unsupported",
+        check_command(CUDA),
+        provider=CUDA,
     ),
     Meaning(r"ort_env\.cc", "ORT's environment is released at the wrong time", _LIFETIME),
     Meaning(r"PosixThread", "ORT cannot start or pin a thread", "threads-refused thread-affinity"),

@@ -50,6 +50,17 @@ NOT_CAUGHT = signature(
     vague=True,
     needs_ort=True,
 )
+OTHER_EXCEPTION = signature(
+    r"terminate called after throwing an instance of '([\w:]{3,60})"
+    r"|uncaught exception of type ((?:std|boost|google|onnx)::\w{3,40})"
+    r"|C\+\+ exception: ([\w:]{3,60}?) at memory",
+    "the process aborts on a {0}, which nothing catches",
+    "crash-in-application unexplained-crash",
+    RUN,
+    "Catch std::exception around each call to ORT, to learn which one throws it.",
+    vague=True,
+    only_with=r"onnxruntime|Ort::",
+)
 NATIVE_CRASH = signature(
     r"has stopped working|kernel (?:appears to have died|crashed|died)|crashpad_client"
     r"|session crashed for an unknown reason|quit unexpectedly|BrokenProcessPool"

@@ -64,6 +64,17 @@ NPM_SCRIPT_FAILS = signature(
     only_with=r"command failed",
     vague=True,
 )
+FUNCTION_NOT_LINKED = signature(
+    r"undefined reference to [`']?(Ort(?!h)\w{3,60})'"
+    r"|unresolved external symbol (?:__imp_)?_?(Ort(?!h)\w{3,60}?) referenced"
+    r"|\"_(Ort(?!h)\w{3,60})\", referenced from",
+    "the linker does not find ORT's function {0}",
+    "library-missing api-version-mismatch",
+    "",
+    "Link with -lonnxruntime (onnxruntime.lib on Windows), after your own files, and take the "
+    "library and the headers from one release.",
+    vague=True,
+)
 WHEEL_NOT_FETCHED = signature(
     r"HTTP error 4\d\d while getting .{0,250}onnxruntime|Wheel 'onnxruntime.{0,250}is invalid"
     r"|onnxruntime[\w.-]{0,80}\.whl'? (?:is not a valid wheel|looks like a filename)",

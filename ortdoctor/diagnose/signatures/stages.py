@@ -10,7 +10,8 @@ from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, CHECK_PROGRAM, RU
 # It is searched for in the text around a hit, which has no white space.
 FAILURE = re.compile(
     r"error|exception|failed|panicked|fatal|uncaught|traceback|javaframes|neededby|cannot|can't"
-    r"|unableto|notfound|undefined|unresolved|inarchive|crash|BuildId|\.py\",line\d|\.py:\d+:?in",
+    r"|unableto|notfound|undefined|unresolved|inarchive|crash|BuildId"
+    r"|\d:0x[\da-f]+-|\.py\",line\d|\.py:\d+:?in",
     re.IGNORECASE,
 )
 
@@ -69,6 +70,21 @@ STARTING_IN_DOTNET = signature(
     "Give the managed and the native NuGet package one version, and see that its library is "
     "beside the program.",
 )
+STARTING_IN_RUST = signature(
+    r"ort::environment::|ort::(?:api|ort|setup_api|load_dylib\w{0,10}|lib_handle) at ",
+    "the failure comes as the ort crate first loads ORT's library",
+    "library-missing api-version-mismatch library-shadowed",
+    RUN,
+)
+IN_GENAI = signature(
+    r"generator\.(?:generate_next_token|compute_logits|append_tokens|set_inputs)\(|og\.Generator\("
+    r"|OnnxRuntimeGenAI\.(?:Generator|Tokenizer)",
+    "the failure comes while ONNX Runtime GenAI generates",
+    "model-node-fails out-of-memory api-version-mismatch",
+    RUN,
+    "Use a model that was built for this provider and this release of GenAI, and a shorter "
+    "max_length.",
+)
 IN_TRAINING = signature(
     r"onnxruntime[\\/]+training[\\/][\w\\/]{1,80}\.py\"?(?:, line|:\d)",
     "ORT's training package fails in its own Python code",
@@ -88,7 +104,8 @@ RUNNING = signature(
     r"_sess\.run\(|OrtSession\.run\(|ort_session\.run\(|ort_sess\.run\(|onnx_session\.run\("
     r"|run_with_iobinding\(|InferenceSession\.Run|_OrtRun"
     r"|failed to run model"
-    r"|InferenceSession::Run|Session(?:Impl<.{1,40}>)?::Run\(|ai\.onnxruntime\.OrtSession\.run",
+    r"|InferenceSession::Run|Session(?:Impl<.{1,40}>)?::Run\(|ai\.onnxruntime\.OrtSession\.run"
+    r"|ort::session::Session::run|Java_ai_onnxruntime_OrtSession_run",
     "the failure comes while ORT runs a model",
     "input-mismatch model-node-fails out-of-memory",
     RUN,
@@ -96,7 +113,7 @@ RUNNING = signature(
 CREATING = signature(
     r"_create_inference_session|OrtSession\.createSession|InferenceSession\.Init"
     r"|OnnxruntimeSessionHandler|InferenceSession\(|InferenceSession\.(?:create|\.ctor)"
-    r"|Ort::Session::Session|OrtApis::CreateSession",
+    r"|Ort::Session::Session|OrtApis::CreateSession|SessionBuilder>?::(?:commit|with_model)_from",
     "the failure comes while ORT creates a session",
     "model-unreadable model-too-new library-missing model-invalid",
     RUN,

@@ -89,6 +89,13 @@ WASM_OF_OTHER_RELEASE = signature(
     _SERVE,
     only_with=r"ort-wasm|no available backend found",
 )
+WASM_LACKS_EXPORT = signature(
+    r"\._(?:Ort|Jsep)\w{3,60} is not a function",
+    "onnxruntime-web's script calls a function that its .wasm file, of another release, lacks",
+    "library-mixed",
+    "",
+    _SERVE,
+)
 WASM_FAILS = signature(
     r"failed to call OrtRun\(\)|RuntimeError: (?:Aborted\(|memory access out of bounds)"
     r"|An error occurred during model execution",
