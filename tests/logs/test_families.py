@@ -62,7 +62,9 @@ FILLER = "the server handled one more request\n" * 50
         (f"{WARNED}terminate called after throwing an instance of 'std::x'", IN_PROGRAM),
         ("terminate called after throwing an instance of 'std::out_of_range'", None),
         ("[ONNXRuntimeError] : 6 : RUNTIME_EXCEPTION : cuda_call.cc:1 onnxr", "driver-missing"),
-        ("BadImageFormatException in Microsoft.ML.OnnxRuntime", "wrong-architecture"),
+        ("Ort::Exception what(): shape.Size() must >=0", "input-mismatch"),
+        ('File "onnxruntime/tools/ci_build/build.py", line 2, in main', NO_BUILD),
+        ("Axis 3 has mismatched dimensions of 15 and 16", "model-node-fails"),
         ("undefined reference to `OrtCreateEnv'", "library-missing"),
         ("TypeError: t._OrtGetLastError is not a function", "library-mixed"),
         ("TypeError: t._render is not a function", None),
@@ -90,7 +92,7 @@ def test_a_family_and_its_near_miss(log, code):
     [
         "no kernel image is available",
         "pointer being freed was not allocated",
-        "Invalid Feed Input Name",
+        "Model requires 2 inputs",
     ],
 )
 def test_common_words_count_only_in_an_excerpt(message):

@@ -171,7 +171,7 @@ _ELSEWHERE = (
         CHECK_MODEL,
     ),
     Meaning(
-        r"(?:size|integer) overflow|shape is too large",
+        r"(?:size|integer) overflow|shape is too large|Size\(\) must >=0|any negative value",
         "a tensor's shape is negative or too large",
         "input-mismatch out-of-memory",
         RUN,

@@ -134,7 +134,8 @@ WARNING_IS_ERROR = signature(
 BUILD_FAILS = signature(
     r"CMake Error|make(?:\[\d\])?: \*\*\*|ninja: build stopped|error C\d{4}:|error LNK\d{4}"
     r"|CalledProcessError: Command '\[.{0,150}(?:cmake|ctest)|error MSB\d{4}|fatal error: "
-    r"|\.(?:cc|h|cpp|cu|S):\d+:\d+: error:",
+    r"|\.(?:cc|h|cpp|cu|S):\d+:\d+: error:|\.asm\(\d+\): error"
+    r"|ci_build[\\/]+build\.py\", line",
     "ORT's build from source fails",
     "no-build-available",
     "",

@@ -57,20 +57,12 @@ NAME_ABSENT = signature(
     vague=True,
 )
 DOTNET_VIOLATION = signature(
-    r"System\.AccessViolationException|System\.ExecutionEngineException",
+    r"System\.AccessViolationException|System\.ExecutionEngineException|BadImageFormatException",
     ".NET meets a fault in ORT's native library",
-    "msvc-runtime-too-old crash-in-application unexplained-crash",
+    "msvc-runtime-too-old wrong-architecture crash-in-application",
     CHECK_PROGRAM,
-    "Install the newest Visual C++ redistributable. See that no session or tensor is disposed "
-    "while it is in use.",
-    needs_ort=True,
-)
-DOTNET_BAD_IMAGE = signature(
-    r"BadImageFormatException",
-    ".NET finds a library for another processor or bitness",
-    "wrong-architecture files-damaged",
-    CHECK_PROGRAM,
-    "Build for x64, not AnyCPU, and turn off Prefer 32-bit.",
+    "Install the newest Visual C++ redistributable, and build for x64, not AnyCPU. See that no "
+    "session or tensor is disposed while it is in use.",
     needs_ort=True,
 )
 TWO_COPIES_OF_ONNX = signature(

@@ -51,9 +51,9 @@ NOT_CAUGHT = signature(
     needs_ort=True,
 )
 OTHER_EXCEPTION = signature(
-    r"terminate called after throwing an instance of '([\w:]{3,60})"
+    r"terminate called after throwing an instance of '(?!Ort::|onnxruntime::)([\w:]{3,60})"
     r"|uncaught exception of type ((?:std|boost|google|onnx)::\w{3,40})"
-    r"|C\+\+ exception: ([\w:]{3,60}?) at memory",
+    r"|C\+\+ exception: (?!Ort::|onnxruntime::)([\w:]{3,60}?) at memory",
     "the process aborts on a {0}, which nothing catches",
     "crash-in-application unexplained-crash",
     RUN,

@@ -25,6 +25,12 @@ GRAPH_IS_INVALID = _alone(
     "ORT finds the graph invalid",
     "model-invalid model-optimizer-fails",
 )
+SIZES_DIFFER = _alone(
+    r"has mismatched dimensions of \d+ and \d+",
+    "a node gets tensors whose shapes do not fit it",
+    "model-node-fails input-mismatch",
+    RUN,
+)
 SYMBOL_ON_MACOS = _alone(
     r"Symbol not found: \(?_",
     "ORT needs a symbol that this macOS, or a library that was loaded, lacks",
