@@ -96,7 +96,7 @@ def start(order: Mapping[str, Any]) -> None:
         if "module" in (request.get("backend") or ()):
             importlib.import_module("." + request["backend"]["module"], PACKAGE)
         if _startup:
-            _startup.restore_path()
+            _startup.restore_users_settings()
         probe.main(request)
     except Exception as error:
         events.emit("raised", stage=events.current_stage, own=is_own(error), **_describe(error))

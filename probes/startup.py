@@ -1,7 +1,7 @@
 """Runs before the probe imports anything, so it uses only modules that are built into Python.
 
-It hides the files that a trial leaves out, and keeps the user's modules from answering the probe's
-own imports.
+It hides the files that a trial leaves out, and keeps the user's modules and settings out of the
+probe's own imports.
 """
 
 import sys
@@ -9,13 +9,19 @@ import sys
 _external = sys.modules["_frozen_importlib_external"]
 _users_folders: "list[str]" = []
 _at_start: "set[str]" = set()
+_RTLD_NOW = 2
+_users_flags = _RTLD_NOW
 
 
 def begin(hidden: "list[str]") -> None:
     """With files to hide, Python was started with -S, and what that put off is done here."""
+    global _users_flags
     if hidden:
         _hide({_normal(path) for path in hidden})
     _at_start.update(sys.modules)
+    if sys.platform != "win32":  # A start-up file may have set flags under which ctypes fails.
+        _users_flags = sys.getdlopenflags()
+        sys.setdlopenflags(_RTLD_NOW)
     # The standard library starts at its zip file, which is listed whether or not it exists.
     for index, entry in enumerate(sys.path):
         name = entry.replace("\\", "/").rpartition("/")[2]
@@ -25,8 +31,10 @@ def begin(hidden: "list[str]") -> None:
             return
 
 
-def restore_path() -> None:
-    """Puts back the folders that come before the standard library, such as PYTHONPATH's."""
+def restore_users_settings() -> None:
+    """Puts back dlopen's flags, and the folders that come before the standard library."""
+    if sys.platform != "win32":
+        sys.setdlopenflags(_users_flags)
     sys.path[:0] = _users_folders
 
 

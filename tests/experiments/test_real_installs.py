@@ -137,7 +137,7 @@ def test_a_healthy_check_makes_no_trial_and_stores_no_names(doctor):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, 6, 12, 16, 38, 100219, pytest.param(103, marks=pytest.mark.full)]
+    "seed", [0, 1, 6, 12, 16, 38, 100219, 200091, pytest.param(103, marks=pytest.mark.full)]
 )
 def test_a_sabotaged_install(seed, tmp_path):
     result = score(seed, tmp_path / "install")
