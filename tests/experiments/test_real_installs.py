@@ -149,3 +149,8 @@ def test_a_copy_of_a_package_that_hides_a_sound_one_is_left_out(install, report,
     install.variables = {"PYTHONPATH": str(tmp_path / "other")}
     code, confidence, about = first(report(install))
     assert (code, confidence, "PYTHONPATH" in about) == ("module-shadowed", "proven", True)
+
+
+def test_a_package_is_not_blamed_for_what_its_namesake_lacks(tmp_path):
+    result = score(200181, tmp_path / "install")  # a folder named numpy, over a damaged NumPy
+    assert result.report["verdict"] == "fail" and result.first != "extension-missing"

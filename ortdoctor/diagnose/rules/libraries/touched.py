@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ortdoctor.diagnose.failures import failures
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.path_lists import is_within
 from ortdoctor.diagnose.rules.common.phrases import how_it_ends, shortened
 from ortdoctor.diagnose.rules.common.queries import owners, run_for
 from ortdoctor.diagnose.rules.common.shell import command_fix
@@ -136,6 +137,8 @@ def package_lacks_a_module(snapshot: Snapshot) -> Iterator[Finding]:
         return
     for absent in ownership.absent[:1]:
         top, last = absent.name.partition(".")[0], absent.name.rpartition(".")[2]
+        if _is_hidden(snapshot, top, absent.folder):
+            continue
         package = _named(absent.owner) if absent.owner else top
         version = snapshot.python.version if snapshot.python else None
         where = shortened(snapshot, absent.folder)
@@ -152,6 +155,15 @@ def package_lacks_a_module(snapshot: Snapshot) -> Iterator[Finding]:
             evidence=evidence,
             fixes=[_another_build(snapshot, absent.owner, name)],
         )
+
+
+def _is_hidden(snapshot: Snapshot, package: str, folder: str) -> bool:
+    """Whether the import may have met a module of the user's that has the package's name."""
+    for file in snapshot.surroundings.files if snapshot.surroundings else ():
+        is_namesake = file.kind == "module" and base_name(file.name).partition(".")[0] == package
+        if is_namesake and not is_within(snapshot, folder, file.name):
+            return True
+    return False
 
 
 @rule()
