@@ -46,7 +46,7 @@ def destinations(*arguments, name="check"):
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_the_manuals_example_means_what_its_flags_do(tmp_path, encoding, ending):
-    (example,) = code_blocks("ci.md", "toml")
+    (example,) = code_blocks("commands.md", "toml")
     store(f"# Zoë\n{example}".replace("\n", ending).encode(encoding))
     assert destinations() == (("text", None), ("junit", str(tmp_path / "ortdoctor.xml")))
     assert settings() == settings(
