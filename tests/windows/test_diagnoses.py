@@ -49,7 +49,7 @@ def test_every_missing_cuda_dll_is_named(diagnosed):
 def test_the_fixes_for_cublas_off_the_path_were_tried(diagnosed):
     finding = diagnosed("windows-cublas-off-path").finding("library-off-path")
     assert [fix["tried"] for fix in finding["fixes"]] == [None, "helped", "helped"]  # first: no GPU
-    assert finding["fixes"][1]["command"].startswith("$env:PATH = ")
+    assert finding["fixes"][2]["command"].startswith("$env:PATH = ")
 
 
 @pytest.mark.parametrize(("name", "status"), [("qt-first", "crash"), ("qt-first-1.21", "error")])
