@@ -27,13 +27,15 @@ def quoted(run: ProviderRun | None, pattern: str = "", most: int = 1) -> list[st
     """The last lines that the child printed or raised which match, without ORT's log prefixes."""
     lines = map(without_log_prefix, run.said.splitlines() if run else ())
     kept = [line for line in lines if re.search(pattern, line) and not _FILLER.search(line)]
-    cut = (f"{line[:_LONGEST_QUOTE]}..." if len(line) > _LONGEST_QUOTE else line for line in kept)
-    return [f"it said: {line}" for line in list(dict.fromkeys(cut))[-most:]]
+    return list(dict.fromkeys(map(_as_evidence, kept)))[-most:]
 
 
 def quote(text: str) -> str:
     """One error, on one line."""
-    line = without_log_prefix(" ".join(text.split()))
+    return _as_evidence(without_log_prefix(" ".join(text.split())))
+
+
+def _as_evidence(line: str) -> str:
     if len(line) > _LONGEST_QUOTE:
         line = line[:_LONGEST_QUOTE] + "..."
     return f"it said: {line}"

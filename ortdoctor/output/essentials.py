@@ -28,6 +28,16 @@ def essential_gaps(report: Report) -> list[Gap]:
     return [x for x in report.not_checked if x.what.startswith("--") or OWN_FAILURE in x.why]
 
 
+def other_findings(report: Report) -> list[Finding]:
+    essential = essential_findings(report)
+    return [each for each in report.findings if each not in essential]
+
+
+def other_gaps(report: Report) -> list[Gap]:
+    essential = essential_gaps(report)
+    return [each for each in report.not_checked if each not in essential]
+
+
 def undecided_by(report: Report) -> list[Gap]:
     """The gaps that make the verdict `unknown`."""
     return [gap for gap in report.not_checked if gap.required and report.verdict == "unknown"]

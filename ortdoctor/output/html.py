@@ -12,7 +12,12 @@ from ortdoctor.facts.report import Finding, Report
 from ortdoctor.facts.snapshot.linking import Closure, Link
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.output import wording
-from ortdoctor.output.essentials import essential_findings, essential_gaps
+from ortdoctor.output.essentials import (
+    essential_findings,
+    essential_gaps,
+    other_findings,
+    other_gaps,
+)
 from ortdoctor.output.html_style import STYLE_SHEET
 from ortdoctor.output.plan import Paragraph, plan_parts
 from ortdoctor.output.safe import plain
@@ -63,8 +68,8 @@ def _body(report: Report) -> Iterator[str]:
         yield from _section(part.title, map(_paragraph, part.paragraphs))
     yield from _section("Speed", timing_bars(snapshot))
     yield from _section("Not checked", map(_gap, gaps))
-    notes = [x for each in report.findings if each not in findings for x in _finding(report, each)]
-    notes += (_gap(gap, "Not checked: ") for gap in report.not_checked if gap not in gaps)
+    notes = [x for each in other_findings(report) for x in _finding(report, each)]
+    notes += (_gap(gap, "Not checked: ") for gap in other_gaps(report))
     if notes:
         yield _fold("Notes", "".join(notes))
     yield from _section("Dependencies", (_closure(report, c) for c in snapshot.closures or ()))

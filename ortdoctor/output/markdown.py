@@ -9,7 +9,12 @@ from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, Report
 from ortdoctor.facts.snapshot.target import Gap
 from ortdoctor.output import wording
-from ortdoctor.output.essentials import essential_findings, essential_gaps
+from ortdoctor.output.essentials import (
+    essential_findings,
+    essential_gaps,
+    other_findings,
+    other_gaps,
+)
 from ortdoctor.output.plan import plan_parts
 from ortdoctor.output.redaction.identity import local_identity
 from ortdoctor.output.redaction.report import redact
@@ -80,9 +85,8 @@ def _plan(report: Report) -> Iterator[str]:
 
 
 def _notes(report: Report) -> str:
-    findings = [each for each in report.findings if each not in essential_findings(report)]
-    gaps = [each for each in report.not_checked if each not in essential_gaps(report)]
-    body = "\n\n".join(filter(None, _findings_and_gaps(report, findings, gaps)))
+    blocks = _findings_and_gaps(report, other_findings(report), other_gaps(report))
+    body = "\n\n".join(filter(None, blocks))
     return _folded("Notes", body) if body else ""
 
 

@@ -8,7 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.report import Finding, Fix, Report
 from ortdoctor.output import wording
-from ortdoctor.output.essentials import essential_findings, essential_gaps, essential_providers
+from ortdoctor.output.essentials import (
+    essential_findings,
+    essential_gaps,
+    essential_providers,
+    other_findings,
+    other_gaps,
+)
 from ortdoctor.output.safe import plain
 from ortdoctor.output.sections import subject_sections
 from ortdoctor.output.style import Style
@@ -161,11 +167,11 @@ def _closing(report: Report, style: Style) -> str:
 
 def _left_out(report: Report) -> str:
     """Such as "2 notes on TensorRT, 1 thing not checked"."""
-    shown, parts = essential_findings(report), []
-    if notes := [each for each in report.findings if each not in shown]:
+    parts = []
+    if notes := other_findings(report):
         parts.append(counted(len(notes), "note"))
         if all(note.provider for note in notes):
             parts[0] += f" on {plain(listed(providers.title(x.provider or '') for x in notes))}"
-    if gaps := len(report.not_checked) - len(essential_gaps(report)):
+    if gaps := len(other_gaps(report)):
         parts.append(f"{counted(gaps, 'thing')} not checked")
     return ", ".join(parts)

@@ -39,7 +39,6 @@ CLUES = {
     r"|Exception during loading:|Load model from.{0,250}failed|Failed to load model with error:"
     r"|\[ONNXRuntimeError\]|onnxruntime::\w.{0,250}was false\.|CUDA error executing"
     r"|CUDNN error executing|Encountered unknown exception in"
-    r""
     r"|Error when binding (?:in|out)put:"
     r"|\\onnxruntime\\core\\[\w\\]{1,100}\.cpp\(\d+\)|onnxruntime\.dll!"
     r"|/onnxruntime/core/[\w/]{1,100}\.(?:cc|h):\d+|\\onnxruntime\\core\\[\w\\]{1,100}\.(?:cc|h):\d+",
