@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from ortdoctor.diagnose.leave_out import Reduction, Reproduction, reduce_failure
 from ortdoctor.diagnose.registry import all_codes
 from ortdoctor.diagnose.rules.base import Layer
-from ortdoctor.diagnose.rules.symptoms.execution import SILENT_FALLBACK
 from ortdoctor.diagnose.rules.symptoms.surroundings import reproductions
 from ortdoctor.diagnose.search import Experiment, Order, search
 from ortdoctor.diagnose.searches.fixes import fixes_so_far
@@ -41,14 +40,13 @@ def _open_searches(snapshot: Snapshot) -> Iterator[Reduction]:
 def _is_settled(findings: list[Finding], reproduction: Reproduction) -> bool:
     for finding in findings:
         is_cured = any(fix.tried == "worked" for fix in finding.fixes)
-        # A way round a failure, such as one thread, leaves open what brought it about.
-        if is_cured and finding.about and not is_last_resort(finding):
+        layer = all_codes()[finding.code].layer
+        # A way round an unexplained failure, such as one thread, leaves its cause open.
+        if is_cured and finding.about and layer != Layer.UNEXPLAINED:
             return True
-        if is_cured and finding.about and finding.code == SILENT_FALLBACK.name:
-            return True  # it names the provider's option, which is all that a search would find
         if not _names_a_cause(finding):
             continue
-        is_of_device = all_codes()[finding.code].layer in (Layer.DRIVER, Layer.DEVICE)
+        is_of_device = layer in (Layer.DRIVER, Layer.DEVICE)
         is_of_one_provider = finding.provider is not None and reproduction.base.model is None
         if is_of_device or is_of_one_provider or finding.code in _NEEDS_NO_SEARCH:
             return True
