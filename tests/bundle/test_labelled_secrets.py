@@ -66,6 +66,7 @@ SYNTAXES = {
     "C++": lambda n, v: f'std::string {n}{{"{v}"}};',
     "R": lambda n, v: f'{n} <- "{v}"',
     "Markdown": lambda n, v: f"**{n}**: {v}",
+    "remark": lambda n, v: f"{n} (str): {v}",
     "wide colon": lambda n, v: f"{n}\uff1a{v}",
     "plist": lambda n, v: f"<key>{n}</key>\n<string>{html.escape(v)}</string>",
     "typed Go": lambda n, v: f'var {n} string = "{v}"',
@@ -115,6 +116,7 @@ def test_the_whole_value_goes(syntax, words, spelling, value, stamped):
         "machine example.org login me password Zq12345",
         "the password is Zq12345",
         "API key: Zq12345",
+        "[password] Zq12345",
         "GET /a%3Fpassword%3DZq12345%26b",
         r'{"password": "Zq1\"Zq2"}',
         'password = "Zq1 Zq2',
@@ -135,6 +137,7 @@ def test_another_form(text):
     "text",
     [
         "CACHE_KEY=onnxruntime-gpu trt_build_heuristics_enable=1 tokenizer=bert max_tokens=12",
+        "[token] refreshed in 3 s",
         "Token indices sequence length is longer than 512",
         "optimisation pass 3of4 failed; bypass=1 keyword: x monkey=2",
         "/opt/secret:/usr/lib password_file=/run/db token: None",

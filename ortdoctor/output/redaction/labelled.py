@@ -21,8 +21,8 @@ _NAME = re.compile(
 _QUOTE = r"""(?:\\{0,7}["'`]|&quot;|&\#(?:34|39|x27);|%22)"""
 _GAP = r"(?:[^\S\n]|\x1b\[[\d;]{0,20}m){0,200}"  # spaces and colours
 _TYPE = r"[A-Za-z&][\w.\[\]<>?|&' ,]{0,60}?"
-# The end of a quoted name, a subscript, the size of a C array, or Markdown's bold.
-_AFTER_NAME = rf"(?:\[\d{{0,4}}\]|\*\*|{_QUOTE}?[\])]?)"
+# The size of a C array, Markdown's bold, a remark, or the end of a quoted name or a subscript.
+_AFTER_NAME = rf"(?:\[\d{{0,4}}\]|\*\*|\ \([\w\ ]{{1,30}}\)|{_QUOTE}?[\])]?)"
 _ASSIGNS = r"(?::=|=>|->|<-|==?|:(?!:)|\uff1a|%3[AaDd])"  # with the colon of Chinese text
 _LINK = re.compile(
     rf"""(?x)
@@ -37,7 +37,7 @@ _LINK = re.compile(
       # A setter or a constructor.
     | (?P<call> [({{] (?= \w{{0,2}} {_QUOTE} ) )
     | (?P<cell> {_GAP} [|│] (?=\ ) )
-    | (?P<spaced> [^\S\n]{{1,200}} (?P<verb> (?:is|was|to) :? \ )? )
+    | (?P<spaced> \]? (?P<gap> [^\S\n]{{1,200}} ) (?P<verb> (?:is|was|to) :? \ )? )
     """
 )
 _BLOCK = re.compile(r"[^\S\n]*(?:[|>][-+]?)?\r?\n(?P<indent>[ \t]+)(?=\S)")
@@ -106,7 +106,7 @@ def _takes_bare_word(name: re.Match[str], link: re.Match[str], text: str, start:
     if name["name"].startswith("-"):
         return not text.startswith("--", start)
     word = text[start : _end_of(text, start, r"\s")]
-    is_column = link[0] != " " and not link["verb"]
+    is_column = link["gap"] != " " and not link["verb"]
     is_variable = name["name"].isupper() and not word.isalpha()
     has_digits = not word.isdigit() and any(character.isdigit() for character in word)
     return is_column or is_variable or (has_digits and not _PROSE_OR_PATH.match(name["name"]))
