@@ -112,6 +112,14 @@ class Files:
         except (OSError, ValueError):
             return None
 
+    def link_target(self, path: str) -> str | None:
+        """What a symbolic link holds, which may be another link."""
+        folder = self.host_path(os.path.dirname(path))
+        try:
+            return os.readlink(os.path.join(folder, os.path.basename(path)))
+        except (OSError, ValueError):
+            return None
+
     def is_file(self, path: str) -> bool:
         return self.size(path) is not None
 

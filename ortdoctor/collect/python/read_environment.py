@@ -16,6 +16,7 @@ from ortdoctor.collect.python.interpreters import venv_settings
 from ortdoctor.collect.python.layout import Layout, python_path
 from ortdoctor.collect.python.lock_files import dependants, lock_file
 from ortdoctor.collect.python.shadowed_modules import hiding_standard_modules
+from ortdoctor.collect.python.unused_ort import ort_folders, unused_ort
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.snapshot.python import Embedder, ImportCandidate, OrtDistribution, PythonFacts
 from ortdoctor.facts.snapshot.target import CPU, Runtime
@@ -58,6 +59,7 @@ def python_facts(files: Files, layout: Layout, environment: Mapping[str, str]) -
         packages=packages,
         installed=tuple(releases_in(files, layout.search_path)),
         ort_seen_in=() if ort else tuple(_ort_elsewhere(files, layout, environment)),
+        unused_ort=None if ort else unused_ort(files, layout),
         lock_file=lock_file(files, layout.prefix, [each.distribution for each in ort]),
         hiding=tuple(hiding_standard_modules(files, _users_folders(files, environment))),
         embedders=() if ort else _embedders(files, layout, environment),
@@ -184,9 +186,4 @@ def _ort_elsewhere(files: Files, layout: Layout, environment: Mapping[str, str])
     if files.root:  # `pip install --user` may have run as root, before the image's USER line
         others += ["/root/.local", *environments_with_ort(files, here, environment)]
     for prefix in filter(None, dict.fromkeys((*prefixes, *others))):
-        for site in ("lib/python3*/*-packages", "Lib/site-packages"):
-            pattern = os.path.join(prefix, *site.split("/"), "onnxruntime", "capi")
-            for found in files.expand(pattern):
-                location = os.path.dirname(os.path.dirname(found))
-                if location not in layout.search_path:
-                    yield location
+        yield from (each for each in ort_folders(files, prefix) if each not in layout.search_path)

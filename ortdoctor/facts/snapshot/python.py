@@ -63,6 +63,17 @@ class Embedder:
 
 
 @record
+class UnusedOrt:
+    """An ORT in a virtual environment that the interpreter lies in, or is a link into."""
+
+    folder: str  # a site-packages that is not searched
+    venv: str
+    python: str  # the environment's own
+    has_settings: bool  # its pyvenv.cfg
+    is_entered: bool  # whether the interpreter takes it for its prefix
+
+
+@record
 class Pin:
     """A requirement on ORT, NumPy or one of NVIDIA's wheels."""
 
@@ -95,6 +106,7 @@ class PythonFacts:
     ort: tuple[OrtDistribution, ...] | None = None
     packages: tuple[Distribution, ...] = ()  # only those that bear on ORT: NumPy, NVIDIA's, torch
     ort_seen_in: tuple[str, ...] = ()  # other environments that have ORT, where this one has none
+    unused_ort: UnusedOrt | None = None  # collected only where there is no ORT
     lock_file: str | None = None  # of the project that holds this environment, if it pins ORT
     hiding: tuple[str, ...] = ()  # the user's files that are named like standard modules
     embedders: tuple[Embedder, ...] = ()  # collected only where there is no ORT
