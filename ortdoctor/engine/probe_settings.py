@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ortdoctor.collect.choose_target import open_files
 from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.program.kept import Kept
 from ortdoctor.collect.program.notes import Notes, PythonProcess
-from ortdoctor.collect.program.observed import ORT_FILE, Observed, anchored, is_python
+from ortdoctor.collect.program.observed import ORT_FILE, Observed, SeenProcess, anchored, is_python
 from ortdoctor.diagnose.rules.program.queries import fell_back, loaded_providers, local
 from ortdoctor.engine.suspect_session import suspect_model
 from ortdoctor.facts.catalog import providers
@@ -51,6 +51,8 @@ def probe_settings(
         ):
             python = None  # its ORT is a native library, though it may be a Python
         target = python.executable if python else _native_target(process, environment)
+        if process.pid in seen and not python:
+            target = _jar_behind(seen[process.pid], program.printed or ()) or target
         if target is None:
             continue
         if os.path.isabs(target) and not os.path.exists(target):
@@ -111,11 +113,32 @@ def _native_target(process: WatchedProcess, environment: Mapping[str, str]) -> s
         return runtime
     if any("pybind11_state" in path for path in libraries):
         return executable
+    if runtime is None and (addon := _addon_target(libraries)):
+        return addon
     if runtime is None:
         return executable if process.uses_ort or _links_ort(executable, environment) else None
     if _leads_to(executable, environment, runtime):
         return executable
     return _provider_linker(process) or runtime
+
+
+def _addon_target(libraries: Sequence[str]) -> str | None:
+    """Node got as far as ORT's addon. If that is damaged, its folder tells more."""
+    addon = next((path for path in libraries if path.endswith(".node")), None)
+    if addon and open_files(None).binary(addon).damage:
+        return os.path.dirname(addon)
+    return addon
+
+
+def _jar_behind(process: SeenProcess, printed: Sequence[str]) -> str | None:
+    """The jar from which a JVM unpacked an ORT that is now gone. The first on its path wins."""
+    used = [path for path in process.libraries or () if ORT_FILE.search(path)]
+    was_refused = any("UnsatisfiedLinkError" in x and "libonnxruntime" in x for x in printed)
+    if not (process.jars and (used or was_refused)) or any(map(os.path.exists, used)):
+        return None
+    from ortdoctor.collect.native.packed import holds_ort
+
+    return next((jar for jar in process.jars if holds_ort(open_files(None), jar)), None)
 
 
 def _leads_to(executable: str, environment: Mapping[str, str], runtime: str) -> bool:

@@ -189,3 +189,13 @@ def test_only_newer_builds_look_for_directml_beside_themselves(tmp_path, version
     assert (
         link_to("directml.dll", process.open(str(capi / "onnxruntime.dll"), "app")).state == state
     )
+
+
+@pytest.mark.parametrize(("name", "breaks"), [("zlib1.dll", True), ("unused.dll", False)])
+def test_a_damaged_namesake_counts_if_a_part_of_windows_imports_it(drive, name, breaks):
+    write_pe(drive / "App/app.exe", imports=["dbghelp.dll"])
+    write_pe(drive / "Windows/System32/dbghelp.dll", imports=["zlib1.dll", "optional.dll"])
+    write_pe(drive / "Windows/System32" / name)
+    (drive / "App" / name).write_bytes(b"")
+    program = start(drive).program
+    assert [link.name for link in program.links if failed(link, program)] == [name] * breaks

@@ -151,8 +151,8 @@ def test_missing_functions_and_parts_of_windows(drive, imports, codes):
 @pytest.mark.parametrize("kind", ["imports", "delay"])
 def test_a_64_bit_ort_far_below_a_32_bit_program(tmp_path, kind):
     program = write_pe(tmp_path / "app.exe", "x86", ["one.dll"])
-    write_pe(tmp_path / "one.dll", "x86", **{kind: ["two.dll"]})
-    write_pe(tmp_path / "two.dll", "x86", ["onnxruntime.dll"])
+    write_pe(tmp_path / "one.dll", "x86", exports=["function"], **{kind: ["two.dll"]})
+    write_pe(tmp_path / "two.dll", "x86", ["onnxruntime.dll"], exports=["function"])
     write_ort(tmp_path)
     report = diagnose(take_snapshot(Settings(str(program), Request(scope="static"))))
     assert found(report) == [("error", "wrong-architecture")]

@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ortdoctor.collect.native import contents
+from ortdoctor.collect.native.bindings import binding_fault
 from ortdoctor.collect.native.machine import kind_of
+from ortdoctor.collect.native.own_imports import undefined_imports
 from ortdoctor.collect.native.shared_process import shared_process
 from ortdoctor.collect.native.start import Start
 from ortdoctor.collect.native.subject import Subject
@@ -18,12 +20,17 @@ from ortdoctor.facts.snapshot.native import NativeFacts, OrtCopy
 from ortdoctor.facts.snapshot.shared_process import SharedProcess
 from ortdoctor.support.paths import base_name, folder_of
 from ortdoctor.system.files import Files
+from ortdoctor.system.linux.loader.privileges import raised_privileges
 
 _MOST_COPIES = 20
 
 
 def native_facts(
-    files: Files, subject: Subject, begun: Start, loads: Sequence[Closure]
+    files: Files,
+    subject: Subject,
+    begun: Start,
+    loads: Sequence[Closure],
+    environment: Mapping[str, str],
 ) -> NativeFacts:
     """`loads` are those of the providers."""
     real = files.realpath(begun.ort) if begun.ort else None
@@ -31,6 +38,7 @@ def native_facts(
     linked = {x.chosen.path for x in links if x.chosen and providers.of_library(base_name(x.name))}
     asker = begun.user if begun.ort else None
     launcher = subject.launcher
+    packaged = begun.ort if subject.kind == "folder" else None
     return NativeFacts(
         entry=subject.entry,
         launcher=launcher.path if launcher and launcher.starts(subject.entry or "") else None,
@@ -45,10 +53,14 @@ def native_facts(
         provider_releases=dict(_provider_releases(files, begun, loads)),
         provider_files=_provider_files(files, begun),
         plugin_only=tuple(sorted(path for path in linked if not contents.needs_host(files, path))),
+        shared=_predicted_sharing(files, subject, begun, environment),
+        binding=binding_fault(files, packaged, environment) if packaged else None,
+        undefined_imports=tuple(undefined_imports(files, begun)),
+        privileges=raised_privileges(files, subject.entry) if subject.entry else None,
     )
 
 
-def predicted_sharing(
+def _predicted_sharing(
     files: Files, subject: Subject, begun: Start, environment: Mapping[str, str]
 ) -> SharedProcess | None:
     """The entry's process, with the plugins that it may be taken to load."""

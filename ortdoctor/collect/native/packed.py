@@ -20,12 +20,12 @@ def archives_with_ort(files: Files, paths: Iterable[str]) -> list[str]:
     ordered = sorted(paths, key=lambda path: not _is_named_for_ort(path))[:MOST_ARCHIVES]
     found: dict[str, str] = {}
     for path in ordered:
-        if _holds_ort(files, path):
+        if holds_ort(files, path):
             found.setdefault(files.realpath(path), path)
     return list(found.values())
 
 
-def _holds_ort(files: Files, path: str) -> bool:
+def holds_ort(files: Files, path: str) -> bool:
     import zipfile
 
     errors = OSError, ValueError, zipfile.BadZipFile, NotImplementedError

@@ -18,7 +18,7 @@ _APPENDERS = {
     f"OrtSessionOptionsAppendExecutionProvider_{spelling}": providers.describe(spelling)
     for spelling in ("CUDA", "Tensorrt", "OpenVINO", "ROCM", "MIGraphX", "Dnnl", "DML")
 }
-_NPM_PACKAGE = re.compile(r"[\\/](onnxruntime-node|package)[\\/]bin[\\/]napi-v\d+[\\/]")
+NPM_PACKAGE = re.compile(r"[\\/](onnxruntime-node|package)[\\/]bin[\\/]napi-v\d+[\\/]")
 
 
 def native_runtime(files: Files, library: str, system: str, folders: Sequence[str]) -> Runtime:
@@ -38,7 +38,7 @@ def native_runtime(files: Files, library: str, system: str, folders: Sequence[st
             file_name = providers.library_file(provider.library, system)
             libraries[provider.name] = os.path.join(beside, file_name)
     # npm's one build can use CUDA, and on Windows DirectML, whether or not its user wants to.
-    package = "onnxruntime-node" if _NPM_PACKAGE.search(library) else None
+    package = "onnxruntime-node" if NPM_PACKAGE.search(library) else None
     wanted = [p.name for p in built if p.distributions and (p.name in present or not p.library)]
     return Runtime(
         binary=library,

@@ -12,7 +12,7 @@ from itertools import islice
 from ortdoctor.collect import host, plugins, variables
 from ortdoctor.collect.native import FINDS_THIS_ORT, TRY_RUN, machine
 from ortdoctor.collect.native.contents import has_ort_name
-from ortdoctor.collect.native.describe import folders_of, native_facts, predicted_sharing
+from ortdoctor.collect.native.describe import folders_of, native_facts
 from ortdoctor.collect.native.launchers import launchers_near
 from ortdoctor.collect.native.preloads import Needs
 from ortdoctor.collect.native.runtime import native_runtime
@@ -70,18 +70,18 @@ class NativeTarget:
         begun, runtime = self._start(NO_CHANGE)
         with self._lock:
             loads = [load for _, load in self._provider_loads(begun, runtime)]
-        shared = predicted_sharing(self.files, self._subject, begun, self.environment)
+        native = native_facts(self.files, self._subject, begun, loads, self.environment)
         return Snapshot(
             target=self._facts,
             request=self._settings.request,
             environment=variables.recorded(self.environment),
             runtime=runtime and plugins.with_plugins(runtime, self._plugins),
-            native=replace(native_facts(self.files, self._subject, begun, loads), shared=shared),
+            native=native,
             gaps=(
                 *self._subject.gaps,
                 *self._launcher_gaps,
                 *self._gaps(begun),
-                *_may_meet(shared),
+                *_may_meet(native.shared),
             ),
         )
 

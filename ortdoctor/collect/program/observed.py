@@ -77,6 +77,7 @@ class SeenProcess:
     missing_dependencies: dict[str, None] = field(default_factory=dict)  # of the ORT that opened
     calls: SeenCalls | None = None  # if it used the C API, and that was followed
     threads: int | None = None  # at the program's busiest moment
+    jars: dict[str, None] = field(default_factory=dict)  # that a JVM had open, in that order
 
     @property
     def loads_ort(self) -> bool:

@@ -10,7 +10,7 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from ortdoctor.collect.program.observed import ORT_FILE, SeenProcess, anchored, is_python
@@ -51,6 +51,8 @@ class Sampler:
                 process.libraries = {**(process.libraries or {}), **mapped}
                 gone = (path for path in process.libraries if path not in mapped)
                 process.unloaded = tuple(filter(ORT_FILE.search, gone))
+                if any(path.endswith("/libjvm.so") for path in mapped):
+                    process.jars.update(dict.fromkeys(_open_jars(thread)))
             self._count_threads(pid, status)
             self._make_room()
             return process
@@ -114,6 +116,16 @@ def _mapped_code(thread: int) -> dict[str, None]:
     rows = (line.split(None, 5) for line in procfs.read(f"/proc/{thread}/maps").splitlines())
     paths = (row[5] for row in rows if len(row) == 6 and b"x" in row[1] and row[5][:1] == b"/")
     return dict.fromkeys(os.fsdecode(path).removesuffix(" (deleted)") for path in paths)
+
+
+def _open_jars(thread: int) -> Iterator[str]:
+    """Java unpacks ORT from one of these, and deletes the copy as it exits."""
+    with suppress(OSError):
+        for number in sorted(os.listdir(f"/proc/{thread}/fd"), key=int):
+            with suppress(OSError):
+                path = os.readlink(f"/proc/{thread}/fd/{number}")
+                if path.endswith((".jar", ".war")):
+                    yield path
 
 
 def _identify(process: SeenProcess, thread: int, new_program: bool) -> None:

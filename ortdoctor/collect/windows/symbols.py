@@ -1,4 +1,4 @@
-"""Holds the imports of ORT's DLLs against the exports of what they get."""
+"""Holds the imports of ORT's DLLs, and of its users, against the exports of what they get."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Symbols:
             if link.kind != "linked" or not link.chosen or link.chosen.rule == "API set":
                 continue
             library = link.chosen.path
-            if not (self._is_ort(link.needed_by) or self._is_ort(library)):
+            if not (self._is_ort(link.needed_by) or self._is_ort(library) or self._is_own(link)):
                 continue
             if lacking := self._lacking(link, library):
                 copies = (p.path for p in link.shadowed if self._lacking(link, p.path) == ())
@@ -92,6 +92,13 @@ class Symbols:
         runtime = self._snapshot.runtime
         is_runtime = runtime is not None and path == runtime.binary
         return is_runtime or ntpath.basename(path).lower().startswith("onnxruntime")
+
+    def _is_own(self, link: Link) -> bool:
+        """Whether an application asks for one of its own DLLs."""
+        native = self._snapshot.native
+        if native is None or link.chosen is None or link.chosen.rule != "program's folder":
+            return False
+        return link.needed_by in (native.entry, native.user)
 
     def _imported(self, path: str, dll: str) -> frozenset[Symbol]:
         if path not in self._imports:

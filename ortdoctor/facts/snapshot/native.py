@@ -22,6 +22,23 @@ class OrtCopy:
 
 
 @record
+class BindingFault:
+    """A fault in the addon or the JNI library that lies beside ORT in its package."""
+
+    problem: Literal["missing", "damaged", "other-release", "relocated", "lacks-package"]
+    path: str
+    # The damage, the ORT that it wants, the classes' new package, or the package that is lacking.
+    detail: str | None = None
+
+
+@record
+class UndefinedImports:
+    binary: str
+    symbols: tuple[str, ...]  # the first few
+    expected_in: str | None = None  # the library that the binary expects to define the first
+
+
+@record
 class NativeFacts:
     entry: str | None = None  # the program or library whose start is predicted
     launcher: str | None = None  # the script that starts it, whose library path was applied
@@ -37,3 +54,6 @@ class NativeFacts:
     provider_files: tuple[str, ...] | None = None  # beside a binary that holds ORT statically
     plugin_only: tuple[str, ...] = ()  # linked provider libraries that need no host from ORT
     shared: SharedProcess | None = None
+    binding: BindingFault | None = None
+    undefined_imports: tuple[UndefinedImports, ...] = ()
+    privileges: str | None = None  # why the loader distrusts the entry, as "is set-user-ID"

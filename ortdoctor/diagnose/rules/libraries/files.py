@@ -100,6 +100,7 @@ def library_damaged(snapshot: Snapshot) -> Iterator[Finding]:
     """Any other library that a loader would pick and could not use."""
     recorded = {fault.path for ort in owners(snapshot) for fault in ort.faults or ()}
     recorded |= {each.fault.path for each in _touched(snapshot) if each.owner}
+    reported: set[tuple[str | None, str]] = set()
     for closure in closures_that_matter(snapshot):
         chosen: dict[str, Link] = {}
         for link in closure.links:
@@ -109,7 +110,8 @@ def library_damaged(snapshot: Snapshot) -> Iterator[Finding]:
             binary = closure.binaries.get(path)
             if binary is None or is_for_another_system(snapshot, binary):
                 continue
-            if binary.damage and path not in recorded:
+            if binary.damage and path not in recorded and (closure.provider, path) not in reported:
+                reported.add((closure.provider, path))
                 run = run_for(snapshot, closure.provider)
                 yield FILES_DAMAGED.finding(
                     f"{shortened(snapshot, path)} cannot be loaded: {binary.damage}",

@@ -26,6 +26,10 @@ NO_GPU_CAVEAT = ". They take gigabytes, and no NVIDIA GPU was seen here to use t
 def ways_to_reach(
     snapshot: Snapshot, closure: Closure, copies: Sequence[LibraryCopy], folders: Sequence[str]
 ) -> Iterator[Fix]:
+    if snapshot.native and snapshot.native.privileges:
+        where = listed((shortened(snapshot, folder) for folder in folders), most=2)
+        yield Fix(f"put the full path of {where} in a file in /etc/ld.so.conf.d, and run ldconfig")
+        return
     from_wheels = all(c.origin == "pip" and (c.owner or "").startswith("nvidia-") for c in copies)
     if snapshot.python and closure.provider:
         if from_wheels and _can_preload(snapshot) and "ort" not in snapshot.request.preload:

@@ -112,6 +112,11 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
         f"LD_LIBRARY_PATH has {entry}, and a ~, variable or quote in it is not expanded"
         for entry in unexpanded
     )
+    if snapshot.native and snapshot.native.privileges:
+        evidence.append(
+            f"the program {snapshot.native.privileges}, so the loader ignores LD_LIBRARY_PATH "
+            "and the program's $ORIGIN"
+        )
     seeker = "ORT" if closure.provider or snapshot.python else base_name(closure.root)
     is_preloaded = set(snapshot.request.preload) - {"ort"}
     from_wheels = all(copy.origin in ("pip", "torch") for copy in copies.values())

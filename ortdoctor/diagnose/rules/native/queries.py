@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.facts.catalog import providers
@@ -12,6 +12,8 @@ from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.shared_process import OrtInProcess, SharedProcess
 from ortdoctor.support.paths import base_name
 from ortdoctor.support.words import listed
+
+_APPENDER = "OrtSessionOptionsAppendExecutionProvider_"
 
 
 def ort_link(snapshot: Snapshot) -> Link | None:
@@ -37,6 +39,15 @@ def provider_requests(closure: Closure) -> list[Link]:
 def variable_naming_ort(snapshot: Snapshot) -> list[str]:
     is_named = snapshot.native is not None and snapshot.native.route == "ORT_DYLIB_PATH"
     return ["ORT_DYLIB_PATH"] if is_named else []
+
+
+def build_that_exports(symbols: Sequence[str]) -> str | None:
+    """Only a build that has a provider exports the function which appends it."""
+    for symbol in symbols:
+        if symbol.startswith(_APPENDER):
+            title = providers.title(providers.describe(symbol.removeprefix(_APPENDER)).name)
+            return f"supply the build of ORT that has {title}, which the program was linked with"
+    return None
 
 
 def rule_text(place: Place) -> str:

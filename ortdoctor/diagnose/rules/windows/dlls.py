@@ -12,6 +12,7 @@ from ortdoctor.diagnose.rules.common.queries import closures_that_matter, run_fo
 from ortdoctor.diagnose.rules.common.shell import file_fix
 from ortdoctor.diagnose.rules.libraries.missing import LIBRARY_MISSING
 from ortdoctor.diagnose.rules.libraries.versions import LIBRARY_SHADOWED, SYMBOL_VERSION_MISSING
+from ortdoctor.diagnose.rules.native.queries import build_that_exports
 from ortdoctor.diagnose.rules.windows.queries import (
     Choice,
     choices_of,
@@ -99,7 +100,8 @@ def _functions_finding(snapshot: Snapshot, choice: Choice, lack: MissingImports)
     need = f"{base_name(lack.importer)} needs {listed(lack.symbols, most=2)}"
     code, summary = SYMBOL_VERSION_MISSING, f"{need}, which this {name} lacks"
     evidence = [choice.reason]
-    fix = Fix(f"supply the {name} that {base_name(lack.importer)} was built with, or a newer one")
+    supply = f"supply the {name} that {base_name(lack.importer)} was built with, or a newer one"
+    fix = Fix(build_that_exports(lack.symbols) or supply)
     if lack.complete_copy:
         code, summary = LIBRARY_SHADOWED, f"the wrong {name} wins: {lack.library}"
         evidence += [f"{need}, which it lacks", f"{lack.complete_copy} would do"]

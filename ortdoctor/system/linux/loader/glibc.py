@@ -95,8 +95,9 @@ class GlibcProcess:
         listed = (self._search.files.read_bytes(_PRELOAD_FILE, 1 << 16) or b"").decode(
             errors="replace"
         )
+        preloads = "" if self._search.is_secure else environment.get("LD_PRELOAD", "")
         sources = {
-            "LD_PRELOAD": re.split("[ :]", environment.get("LD_PRELOAD", "")),
+            "LD_PRELOAD": re.split("[ :]", preloads),
             _PRELOAD_FILE: re.split("[ \t\n:]", re.sub("#.*", "", listed)),
         }
         for source, names in sources.items():

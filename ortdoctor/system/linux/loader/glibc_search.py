@@ -13,6 +13,7 @@ from ortdoctor.system.files import Files
 from ortdoctor.system.linux.loader.glibc_build import glibc_build
 from ortdoctor.system.linux.loader.glibc_hwcaps import Hwcaps
 from ortdoctor.system.linux.loader.ldcache import LARGEST_CACHE, LdCache
+from ortdoctor.system.linux.loader.privileges import raised_privileges
 
 _TOKEN = re.compile(r"\$(?:(ORIGIN|LIB|PLATFORM)(?![A-Za-z0-9_])|\{(ORIGIN|LIB|PLATFORM)\})")
 _CACHE = "ld.so.cache"
@@ -63,7 +64,6 @@ class Search:
     ) -> None:
         self.files = files
         self._working_folder = working_folder
-        self._library_path = environment.get("LD_LIBRARY_PATH", "")
         self._binaries: dict[str, Binary] = {}
         self._identities: dict[str, Identity | None] = {}
         self._names: dict[str, frozenset[str] | None] = {}
@@ -73,6 +73,8 @@ class Search:
         # The kernel resolves a program's symlinks; nobody resolves a library's.
         origin = posixpath.dirname(files.realpath(path) if binary.is_program else path)
         self.main = Loaded(binary, origin)
+        self.is_secure = raised_privileges(files, path) is not None
+        self._library_path = "" if self.is_secure else environment.get("LD_LIBRARY_PATH", "")
         self.build = glibc_build(files, binary)
         self._hwcaps = Hwcaps(binary.machine, self.build.version)
 
@@ -182,10 +184,18 @@ class Search:
         if (rule, source) not in self._lists:
             # An empty entry is the working folder, but an empty list is no folder at all.
             wanted = () if list(entries) == [""] else entries
+            if self.is_secure and owner is self.main:
+                wanted = list(filter(self._is_trusted, wanted))
             paths = (self.absolute(self.expand(entry, owner or self.main)) for entry in wanted)
             places = [Place(path, rule, source) for path in dict.fromkeys(paths)]
             self._lists[rule, source] = _Folders(places, self)
         return self._lists[rule, source]
+
+    def _is_trusted(self, entry: str) -> bool:
+        """A privileged program's $ORIGIN counts only where it leads into the system's folders."""
+        path = posixpath.normpath(self.expand(entry, self.main)) + "/"
+        trusted = tuple(f"{folder}/" for folder in self.build.default_folders)
+        return "ORIGIN" not in entry or path.startswith(trusted)
 
     def listings(self, folder: str) -> Iterator[tuple[str, frozenset[str] | None]]:
         """The folder's hwcaps subfolders and then itself, without those that hold nothing."""

@@ -7,6 +7,7 @@ import ntpath
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Literal
 
 from ortdoctor.facts.catalog.windows_dlls import (
@@ -51,6 +52,7 @@ class WindowsProcess:
         )
         order = self._search.order(Load.STANDARD, self.settings, None)
         links = self._imports([executable], order, "linked")
+        links += self._damaged_namesakes(links, order)
         links += self._delay_imports([executable, *_chosen(links)])
         self._program = replace(self._closure(executable, links), role="program")
 
@@ -81,6 +83,7 @@ class WindowsProcess:
         order = self._search.order(flags, self.settings, own_folder)
         request = twin._by_path(name, caller) if by_path else twin._by_name(name, caller, order)
         links = [request, *twin._imports(twin._new([request]), order, "linked")]
+        links += twin._damaged_namesakes(links, order)
         new = [path for path in _chosen(links) if path.lower() not in self._walked]
         if all(map(self._succeeds, links)):
             self._loaded, self._walked = twin._loaded, twin._walked
@@ -96,6 +99,31 @@ class WindowsProcess:
                 links.append(replace(self._by_name(name, importer, order), kind=kind))
                 queue.extend(self._new(links[-1:]))
         return links
+
+    def _damaged_namesakes(self, links: list[Link], order: list[Place]) -> list[Link]:
+        """The requests of Windows' own DLLs that meet a damaged file ahead of System32.
+
+        Their imports are followed only if there is such a file, since there are hundreds.
+        """
+        system = self._search.system
+        if system is None:
+            return []
+        ahead = takewhile(lambda place: place.rule != "System32", order)
+        files = (path for place in ahead for path in self._search.namesakes(place.path))
+        damaged = {path for path in files if self._files.binary(path).damage}
+        queue = deque(filter(self._is_part_of_windows, _chosen(links)) if damaged else ())
+        found, seen = [], {link.name.lower() for link in links}
+        while queue:
+            importer = queue.popleft()
+            for name in self._files.binary(importer).needed:
+                if name.lower() in seen:
+                    continue
+                seen.add(name.lower())
+                link = self._by_name(name, importer, order)
+                if link.chosen and link.chosen.path in damaged:
+                    found.append(link)
+                queue.extend(filter(self._in_system32, _chosen([link])))
+        return found
 
     def _delay_imports(self, importers: list[str]) -> list[Link]:
         """Delayed imports load at the first call, however their importer was loaded."""

@@ -123,13 +123,22 @@ class Search:
 
     def file_in(self, folder: str, name: str) -> str | None:
         """The file's path as it is spelt on disk."""
-        if folder not in self._listings:
-            self._listings[folder] = {entry.lower(): entry for entry in self.files.listdir(folder)}
-        entry = self._listings[folder].get(name.lower())
+        entry = self._listing(folder).get(name.lower())
         if entry is None and folder not in self.files.unreadable:
             return None
         path = os.path.join(folder, entry or name)
         return path if self.files.is_file(path) else None
+
+    def namesakes(self, folder: str) -> list[str]:
+        """The folder's DLLs that have the name of one in System32."""
+        system = self._listing(self.system.system) if self.system else {}
+        shared = (key for key in self._listing(folder) if key.endswith(".dll") and key in system)
+        return list(filter(None, (self.file_in(folder, key) for key in shared)))
+
+    def _listing(self, folder: str) -> dict[str, str]:
+        if folder not in self._listings:
+            self._listings[folder] = {entry.lower(): entry for entry in self.files.listdir(folder)}
+        return self._listings[folder]
 
     def in_private_assembly(self, name: str) -> bool:
         """Whether the program's manifest could name a folder that has it, as Blender's does."""

@@ -1,0 +1,86 @@
+"""What is wrong with the part of ORT's package that joins it to Node or to Java.
+
+The probes load ORT directly, so they pass whatever has become of that part.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import PurePath
+
+from ortdoctor.collect.native import contents
+from ortdoctor.collect.native.runtime import NPM_PACKAGE
+from ortdoctor.facts.snapshot.native import BindingFault
+from ortdoctor.support.paths import base_name, folder_of
+from ortdoctor.system.files import Files
+from ortdoctor.system.loader.links import missing_versions
+
+_COMMON = "onnxruntime-common"
+# Electron and Yarn keep a package's native files on disk, and its dependencies in an archive.
+_BESIDE_AN_ARCHIVE = re.compile(r"\.asar\b|[\\/]unplugged[\\/]")
+_LOADER_CLASS = re.compile(rb"((?:[a-z_][a-z0-9_]*/)+)OnnxRuntime\b")
+_OWN_JAVA_PACKAGE = "ai.onnxruntime"
+_LARGEST_CLASS = 1 << 20
+
+
+def binding_fault(files: Files, ort: str, environment: Mapping[str, str]) -> BindingFault | None:
+    if NPM_PACKAGE.search(ort):
+        addon = os.path.join(folder_of(ort), "onnxruntime_binding.node")
+        return _unusable(files, addon) or _lost_dependency(files, addon, environment)
+    # A jar keeps ORT in native/PLATFORM, below the class that loads it.
+    loader = os.path.join(folder_of(folder_of(folder_of(ort))), "OnnxRuntime.class")
+    if not files.is_file(loader):
+        return None
+    name = base_name(ort).replace("onnxruntime", "onnxruntime4j_jni")
+    jni = os.path.join(folder_of(ort), name)
+    return _unusable(files, jni) or _other_release(files, jni, ort) or _moved(files, jni, loader)
+
+
+def _unusable(files: Files, binding: str) -> BindingFault | None:
+    if not files.is_file(binding):
+        return BindingFault("missing", binding)
+    damage = files.binary(binding).damage
+    return BindingFault("damaged", binding, damage) if damage else None
+
+
+def _lost_dependency(
+    files: Files, addon: str, environment: Mapping[str, str]
+) -> BindingFault | None:
+    """Node looks in the node_modules of every folder above the package's real place."""
+    above = PurePath(files.realpath(addon)).parents
+    package = next((each for each in above if each.name == "onnxruntime-node"), None)
+    if package is None or _BESIDE_AN_ARCHIVE.search(addon):
+        return None
+    if _COMMON not in files.read_text(str(package / "dist" / "index.js")):
+        return None  # a bundler has taken the package's JavaScript
+    folders = [str(each / "node_modules") for each in (package, *package.parents)]
+    folders += filter(None, environment.get("NODE_PATH", "").split(os.pathsep))
+    if any(files.is_dir(os.path.join(folder, _COMMON)) for folder in folders):
+        return None
+    return BindingFault("lacks-package", str(package), _COMMON)
+
+
+def _other_release(files: Files, jni: str, ort: str) -> BindingFault | None:
+    """Java loads ORT first, and the JNI library then finds it only by its soname."""
+    asker, library = files.binary(jni), files.binary(ort)
+    if library.format != "elf" or library.damage:
+        return None
+    for name in filter(contents.has_ort_name, asker.needed):
+        if name != library.soname or missing_versions(name, asker, library):
+            wanted = next(iter(asker.versions_needed.get(name, ())), name)
+            return BindingFault("other-release", jni, wanted.replace("VERS_", "ORT "))
+    return None
+
+
+def _moved(files: Files, jni: str, loader: str) -> BindingFault | None:
+    """A native method's name includes its Java package, which shading a jar can change."""
+    found = _LOADER_CLASS.search(files.read_bytes(loader, _LARGEST_CLASS) or b"")
+    if found is None:
+        return None
+    package = found[1].decode().replace("/", ".").rstrip(".")
+    original = f"Java_{_OWN_JAVA_PACKAGE.replace('.', '_')}_OnnxRuntime_initialiseAPIBase"
+    if package != _OWN_JAVA_PACKAGE and contents.exports(files, jni, [original]):
+        return BindingFault("relocated", jni, package)
+    return None
