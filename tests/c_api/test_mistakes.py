@@ -42,6 +42,24 @@ KINDS_OF_MISTAKE = {
     "null-session": "null-object",
     "other-copy": "other-copy",
 }
+WRONG_ARGUMENTS = {
+    "short-buffer": "buffer-short",
+    "large-short-buffer": "buffer-short",
+    "wild-pointer": "buffer-unreadable",
+    "doubles": "holds-other-type",
+    "nested-vector": "holds-addresses",
+    "open-shape": "shape-open",
+    "narrow-shape": "shape-narrow",
+    "size-in-elements": "size-in-elements",
+    "large-shape": "size-short",
+    "count-of-elements": "count-too-high",
+    "moved-input": "null-input",
+    "output-not-set": "output-not-set",
+    "output-reused": "output-reused",
+    "wide-path": "path-width",
+    "domain-released": "outlived",
+    "shared-binding": "used-by-two-threads",
+}
 WARM = {"WARM_UP": "1"}
 
 
@@ -73,6 +91,13 @@ def test_each_mistake_is_seen_and_its_mended_form_is_clean(name, version):
     assert mended.saw_all_sessions
 
 
+@pytest.mark.parametrize("name", WRONG_ARGUMENTS)
+def test_each_wrong_argument_is_seen_and_its_mended_form_is_clean(name):
+    assert [each.kind for each in calls_of(mistake(name)).misuses][:1] == [WRONG_ARGUMENTS[name]]
+    mended = calls_of(mistake(name, mended=True))
+    assert (mended.misuses, mended.errors, mended.crashed_in) == ((), (), None)
+
+
 @pytest.mark.parametrize("name", ["local-env", "name-freed", "refused-provider"])
 def test_a_mended_program_gets_no_finding(name, tmp_path):
     outcome = diagnose_case(mistake(name, mended=True), folder=tmp_path)
@@ -87,6 +112,11 @@ def test_both_calls_are_placed_in_the_programs_own_source(optimisation):
     assert misuse.call.caller.symbol == "name_freed"
 
 
+def test_a_call_in_a_lambda_is_placed_too():
+    caller = calls_of(mistake("shared-binding")).misuses[0].call.caller
+    assert (caller.symbol, MISTAKES.name in caller.source) == ("shared_binding::lambda", True)
+
+
 @pytest.mark.parametrize("name", ["session-released", "released-in-use"])
 def test_a_sessions_release_is_checked_after_thousands_of_inferences(name):
     assert calls_of(mistake(name, env=WARM)).misuses[0].kind == KINDS_OF_MISTAKE[name]
@@ -98,9 +128,8 @@ def test_an_error_is_seen_after_thousands_of_inferences():
     assert (error.during, error.fatal, calls.sessions[key].ran) == ("run", True, True)
 
 
-@pytest.mark.parametrize("env", [{}, WARM], ids=["at once", "warm"])
-def test_any_other_crash_names_its_call_and_its_model(env, tmp_path):
-    outcome = diagnose_case(mistake("wild-pointer", env=env), "--no-trials", folder=tmp_path)
+def test_any_other_crash_names_its_call_and_its_model(tmp_path):
+    outcome = diagnose_case(mistake("wild-pointer", env=WARM), "--no-trials", folder=tmp_path)
     evidence = outcome.finding("crash-in-application")["evidence"]
     assert re.fullmatch(r"it happens inside Run on .*model.onnx, in infer at .*", evidence[0])
     frames = outcome.json["snapshot"]["program"]["processes"][0]["crash"]["frames"]

@@ -18,6 +18,21 @@ MisuseKind = Literal[
     "other-copy",  # it was made by another copy of ORT
     "name-freed",
     "buffer-freed",
+    "used-by-two-threads",
+    # The rest are wrong arguments.
+    "buffer-short",
+    "buffer-unreadable",
+    "holds-addresses",
+    "holds-other-type",
+    "shape-open",
+    "shape-narrow",
+    "size-in-elements",
+    "size-short",
+    "count-too-high",
+    "null-input",
+    "output-not-set",
+    "output-reused",
+    "path-width",
 ]
 
 
@@ -37,7 +52,7 @@ class Misuse:
     object: str  # its type, such as OrtSession; for a name or a buffer, the input or output
     call: ApiCall
     earlier: ApiCall | None = None  # the call that released, lent or made the thing
-    # What was outlived, the other copy's path, or how the memory is known to be freed.
+    # What was outlived, the other copy's path, or how the memory or argument is known to be wrong.
     detail: str | None = None
     crashed: bool = False  # the process died inside `call`
     error: str | None = None  # what `call` returned

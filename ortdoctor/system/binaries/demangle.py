@@ -19,6 +19,9 @@ _RUST_HASH = re.compile(r"h[0-9a-f]{16}")
 
 def readable_name(symbol: str) -> str:
     """The symbol itself, unless all of its name is understood."""
+    if symbol.startswith("_ZZ") and "Ul" in symbol:  # a lambda, after the function that holds it
+        outer = readable_name(f"_Z{symbol[3:]}")
+        return symbol if outer.startswith("_Z") else f"{outer}::lambda"
     start = _START.match(symbol)
     if start is None:
         return symbol

@@ -89,9 +89,10 @@ def _functions(parent: Any, address: int) -> list[Any]:
         if child.tag in _CODE and _covers(child, address):
             own = [] if child.tag == "DW_TAG_lexical_block" else [child]
             return own + _functions(child, address)
-        if child.tag in _SCOPES:
+        if child.tag in (*_SCOPES, *_CODE):
             scopes.append(child)
-    # GCC defines functions at the top of a unit, and LLVM inside their scopes.
+    # GCC defines functions at the top of a unit, but a lambda inside its function. LLVM defines
+    # each inside its scope.
     return next(filter(None, (_functions(scope, address) for scope in scopes)), [])
 
 

@@ -89,7 +89,8 @@ class Evidence:
     def add_error(self, call: Call, error: ProgramError, session: SessionRecord | None) -> bool:
         """Whether it is the first of its kind."""
         for kept in self._breaches.values():
-            if kept.breach.call is call:
+            is_raced = kept.breach.kind == "used-by-two-threads" and call.has("binding")
+            if kept.breach.call is call or is_raced:
                 kept.error = error.text
         self._last_error = self._errors.add(error, session)
         return self._last_error is not None and self._last_error.facts.count == 1
@@ -99,7 +100,9 @@ class Evidence:
         self._last_error = None
 
     def add_breach(self, breach: Breach, session: SessionRecord | None) -> None:
-        key = breach.kind, breach.object, breach.call.function
+        # A race shows between any two functions, and is one fault.
+        function = "" if breach.kind == "used-by-two-threads" else breach.call.function
+        key = breach.kind, breach.object, function
         if key in self._breaches:
             self._breaches[key].breach = breach  # it may be this repeat that crashes
         elif len(self._breaches) < _MOST_BREACHES:

@@ -21,9 +21,10 @@ TYPES = {
     "allocator": "OrtAllocator",
     "type_info": "OrtTypeInfo",
     "shape_info": "OrtTensorTypeAndShapeInfo",
+    "domain": "OrtCustomOpDomain",
 }
 # Programs make few of these, so they are followed for as long as the program runs.
-LASTING = ("env", "session", "options")
+LASTING = ("env", "session", "options", "domain")
 APPEND = "SessionOptionsAppendExecutionProvider"
 RUNS = ("Run", "RunAsync", "RunWithBinding")
 
@@ -56,6 +57,9 @@ _SETUP = {
     "EnableCpuMemArena": "options",
     "DisableCpuMemArena": "options",
     "AddSessionConfigEntry": "options key text",
+    "CreateCustomOpDomain": "name >domain",
+    "AddCustomOpDomain": "options domain",
+    "ReleaseCustomOpDomain": "domain?",
     "RegisterCustomOpsLibrary": "options narrow_path handle",
     "RegisterCustomOpsLibrary_V2": "options path",
     "RegisterExecutionProviderLibrary": "env name path",

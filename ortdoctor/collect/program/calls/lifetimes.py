@@ -46,6 +46,11 @@ class Lifetimes:
                         yield Breach("released-in-use", title, other, call, is_certain=is_certain)
         if call.function in RUNS:
             yield from self._freed_buffers(call)
+        if not function.releases and (binding := self._objects.given(call, "binding")):
+            for other in in_progress:
+                only_reads = call.function == other.function == "GetBoundOutputValues"
+                if self._objects.given(other, "binding") is binding and not only_reads:
+                    yield Breach("used-by-two-threads", TYPES["binding"], call, other)
 
     def released_meanwhile(self, call: Call) -> Iterator[Breach]:
         """For a call whose start was not seen, so that its session was still alive then."""

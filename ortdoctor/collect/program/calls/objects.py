@@ -56,6 +56,7 @@ class Object:
 class Objects:
     def __init__(self) -> None:
         self._table: dict[tuple[str, int], Object] = {}
+        self.knows_all = True  # every object so far was seen as it was made, and is remembered
 
     def find(self, kind: str, address: int) -> Object | None:
         return self._table.get((kind, address))
@@ -75,6 +76,7 @@ class Objects:
         self._table[kind, address] = known
         if len(self._table) > _MOST_OBJECTS:
             self._table = {key: each for key, each in self._table.items() if not each.released}
+            self.knows_all = False
         return known
 
     def add_result(self, call: Call) -> Object | None:
@@ -115,9 +117,11 @@ class Objects:
 
     def forget_short_lived(self) -> None:
         self._table = {key: each for key, each in self._table.items() if each.kind in LASTING}
+        self.knows_all = False
 
     def for_forked_child(self) -> Objects:
         child = Objects()
+        child.knows_all = False
         copies = {each: replace(each) for each in self._table.values() if each.kind in LASTING}
         for copy in copies.values():
             copy.needs = copy.needs and copies.get(copy.needs, copy.needs)

@@ -12,6 +12,7 @@ import os
 from dataclasses import replace
 from typing import Literal
 
+from ortdoctor.collect.program.calls.arguments import faults_behind_error, faults_of_tensors
 from ortdoctor.collect.program.calls.call import Call
 from ortdoctor.collect.program.calls.evidence import Evidence
 from ortdoctor.collect.program.calls.functions import LASTING, RUNS, described
@@ -32,6 +33,9 @@ CALLS_AFTER_CHANGE = 200  # once a session is created or released, or a new erro
 MOST_CALLS = 10_000
 MOST_AWAITED = 30
 _MOST_STOPS_FOR_A_SESSION = 20
+# A breach that is not certain counts if ORT refuses its call with these words. Another copy of ORT
+# does not recognise an object's type, and may say anything.
+_REFUSALS = {"other-copy": "", "count-too-high": "name", "null-input": "null"}
 
 
 class Stops(enum.IntFlag):
@@ -88,6 +92,7 @@ class CallWatch:
         self._drop_abandoned(call)
         others = [each for each in self._in_progress if each.thread != call.thread]
         breaches = list(self._lifetimes.breaches(call, others))
+        breaches = breaches or list(faults_of_tensors(call, self._objects))
         self._in_progress[call] = breaches
         session = self._session_of(call)
         for breach in breaches:
@@ -122,11 +127,8 @@ class CallWatch:
         if call.function == "GetApi":
             self.evidence.asked_for_api(call, is_granted=bool(result))
         elif error:
-            # Another copy of ORT does not recognise an object's type, and may say so.
-            for breach in breaches or ():
-                if breach.kind == "other-copy":
-                    self.evidence.add_breach(breach, session)
-            self._failed(call, error, session)
+            causes = [each for each in breaches or () if _shows_in(each, error)]
+            self._failed(call, error, session, causes)
         elif function.releases:
             self._end_release(call)
         else:
@@ -204,6 +206,10 @@ class CallWatch:
             self.wake()
         elif call.function in RUNS:
             self._ran(call, session)
+        elif call.function == "AddCustomOpDomain" and (
+            options := self._objects.given(call, "options")
+        ):
+            options.needs = self._objects.given(call, "domain")
         elif call.function in ("SessionGetInputName", "SessionGetOutputName"):
             self._lifetimes.note_name(call)
         elif call.function.startswith("Bind") and (binding := self._objects.given(call, "binding")):
@@ -231,8 +237,12 @@ class CallWatch:
                 if known is None or known.released:
                     self._objects.add("value", address, call)
 
-    def _failed(self, call: Call, text: str, session: SessionRecord | None) -> None:
+    def _failed(
+        self, call: Call, text: str, session: SessionRecord | None, causes: list[Breach]
+    ) -> None:
         function = described(call.function)
+        for breach in causes:
+            self.evidence.add_breach(breach, session)
         if not function.errors_matter:
             return
         during: Literal["session", "run", "other"] = "other"
@@ -248,8 +258,11 @@ class CallWatch:
         for binding in device_bindings(call, self._objects):
             if session and binding.direction == "input":
                 session.bind(replace(binding, error=text))
-        for breach in self._lifetimes.freed_names(call, text):
-            self.evidence.add_breach(breach, session)
+        if not causes:
+            for breach in self._lifetimes.freed_names(call, text):
+                self.evidence.add_breach(breach, session)
+            for breach in faults_behind_error(call, self._objects, text):
+                self.evidence.add_breach(breach, session)
         error = ProgramError(call.process.pid, during, text, feed=feed_of(call, self._objects))
         if self.evidence.add_error(call, error, session):
             self.wake()
@@ -274,3 +287,7 @@ class CallWatch:
             self._awaited[call["session"]] -= 1
             if self._awaited[call["session"]] == 0:
                 del self._awaited[call["session"]]
+
+
+def _shows_in(breach: Breach, error: str) -> bool:
+    return breach.kind in _REFUSALS and _REFUSALS[breach.kind] in error.lower()

@@ -59,6 +59,8 @@ _OLD_ONNX = (
     r"|No module named 'onnx\.(reference|inliner)"
 )
 _OTHER_ONNX = r"module 'onnx(\.[\w.]+)?' has no attribute|cannot import name '\w+' from 'onnx['.]"
+# As Java, Electron, pkg and Bun spell the path of a file that they have packed.
+_IN_ARCHIVE = r"\.[jw]ar![\\/]|\.asar[\\/]|^/snapshot/|^/\$bunfs/"
 _MOST_MISFITS = 4
 _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 # By the name of the module. Only these are offered, since a guessed name may be anyone's package.
@@ -70,7 +72,10 @@ def errors_with_a_known_cause(snapshot: Snapshot) -> Iterator[Finding]:
     program = snapshot.program
     if program is None:
         return
+    misspelt = {each.error for each in program.misuses if each.kind == "path-width"}
     for index, error in enumerate(errors_of(program)):
+        if error.text in misspelt:
+            continue  # the path that ORT looked for is not the one that the program meant
         finding = (
             _tool_fails_to_import(snapshot, error)
             or _inputs_do_not_fit(snapshot, program, error)
@@ -141,11 +146,14 @@ def _model_is_absent(program: ProgramFacts, error: ProgramError) -> Finding | No
         return None
     if not re.search(NO_MODEL_FILE.pattern, error.text):
         return None
+    fix = "check that path; a relative one starts at the working folder"
+    if re.search(_IN_ARCHIVE, session.model):
+        fix = "that path leads into an archive, which ORT cannot open: give it the model's bytes"
     return MODEL_UNREADABLE.finding(
         f"the program opens a model that is not there: {session.model}",
         confidence="observed",
         about=[session.model],
-        fixes=[Fix("check that path; a relative one starts at the working folder")],
+        fixes=[Fix(fix)],
     )
 
 

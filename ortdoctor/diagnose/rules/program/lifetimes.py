@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.common.phrases import shortened
+from ortdoctor.diagnose.rules.program import arguments
 from ortdoctor.diagnose.rules.program.api_calls import call_text, error_behind_crash
 from ortdoctor.diagnose.rules.program.queries import crash_id, death, errors_saying
 from ortdoctor.facts.queries import is_fault
@@ -84,7 +85,18 @@ OBJECT_OF_ANOTHER_ORT = Code(
     """,
 )
 
+USED_BY_TWO_THREADS = Code(
+    "used-by-two-threads",
+    Layer.OPTION,
+    "two threads use one IO binding at once",
+    """
+    Several threads may run one session at a time, but an OrtIoBinding has no lock. One thread
+    then gets another's inputs or outputs, an error about a missing input, or a crash.
+    """,
+)
+
 _KEEP_ALIVE = {
+    "OrtCustomOpDomain": "keep the CustomOpDomain and its operators for as long as any session",
     "OrtEnv": "keep the Env for as long as any session: make it static, or a member that is "
     "declared before the session",
     "OrtTypeInfo": "keep the TypeInfo in a variable for as long as its shape is used",
@@ -103,7 +115,7 @@ def c_api_misused(snapshot: Snapshot) -> Iterator[Finding]:
     program = snapshot.program
     if program is None:
         return
-    for misuse in program.misuses:
+    for misuse in (each for each in program.misuses if each.kind not in arguments.WORDS):
         # A null object after an error that was ignored is that error's doing.
         if misuse.kind != "null-object" or error_behind_crash(program, misuse.pid) is None:
             yield _finding(snapshot, misuse)
@@ -157,6 +169,9 @@ def _words(snapshot: Snapshot, misuse: Misuse) -> _Words:
         summary = f"an {thing} is released while another thread is using it"
         fix = f"wait for the other thread's call to return, and then release the {thing}"
         return _Words(RELEASED_TOO_EARLY, summary, "released by", fix)
+    if kind == "used-by-two-threads":
+        summary, fix = f"two threads use one {thing} at once", f"give each thread its own {thing}"
+        return _Words(USED_BY_TWO_THREADS, summary, "in use by", fix)
     if kind == "released-twice":
         fix = f"give the {thing} one owner, and remove the other release"
         return _Words(RELEASED_TWICE, f"an {thing} is released twice", "released by", fix)
