@@ -4,11 +4,21 @@ import os
 import shutil
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from fixtures.cases import Case
-from fixtures.native_apps import NEW, OLD, compile_app, linking, release, search_path
+from fixtures.native_apps import (
+    NEW,
+    OLD,
+    SONAME,
+    compile_app,
+    linking,
+    release,
+    search_path,
+    shared_release,
+)
 from fixtures.recipes.native_own_files import (
     JNI,
     jar_with_binding,
@@ -16,7 +26,7 @@ from fixtures.recipes.native_own_files import (
     linked_with_gpu_build,
     node_copy,
 )
-from fixtures.tools import compile_c
+from fixtures.tools import compile_c, only, run, tool
 from tests.support.running import diagnose_case
 
 pytestmark = pytest.mark.wheels
@@ -91,3 +101,63 @@ def test_a_privileged_program_loses_its_origin(doctor, tmp_path, is_absolute):
     starts = subprocess.run([app], capture_output=True, check=False).returncode == 0
     outcome = doctor("check", app, "--static", "--format=json")
     assert alarms(outcome) == ([] if starts else ["library-off-path"]), str(outcome)
+
+
+def shipped_app(folder, *search):
+    return compile_app(folder / "bin/app", *linking(release(folder / "lib", OLD)), *search)
+
+
+def static_check(doctor, target):
+    return doctor("check", target, "--static", "--format=json")
+
+
+@pytest.mark.parametrize("entries", [["lib"], ["lib", "$ORIGIN/../lib"]], ids=["alone", "backed"])
+def test_a_relative_run_path_works_from_one_folder(doctor, tmp_path, entries):
+    outcome = static_check(doctor, shipped_app(tmp_path, *search_path(*entries)))
+    fixes = [finding["fixes"][0]["summary"] for finding in outcome.alarms]
+    assert fixes == ["link it with -Wl,-rpath,'$ORIGIN/../lib'"] * (len(entries) == 1)
+
+
+def test_only_an_archive_must_use_the_ort_that_it_ships(doctor, tmp_path):
+    shipped_app(tmp_path / "dist", *search_path(shared_release(OLD)))
+    archive = shutil.make_archive(tmp_path / "release", "tar", tmp_path / "dist")
+    assert alarms(static_check(doctor, "dist")) == []
+    assert alarms(static_check(doctor, archive)) == ["library-off-path"]
+
+
+@pytest.mark.full
+def test_the_fix_for_a_link_by_path_works(doctor, tmp_path):
+    app = shipped_app(tmp_path, *search_path("$ORIGIN/../lib"))
+    run(tool("patchelf"), "--replace-needed", SONAME, f"/home/dev/lib/{SONAME}", app)
+    (finding,) = static_check(doctor, app).alarms
+    run("sh", "-c", finding["fixes"][0]["command"])
+    assert run(app).endswith("with cpu\n")
+
+
+def test_a_program_must_be_executable(doctor, tmp_path):
+    shipped_app(tmp_path / "dist", *search_path("$ORIGIN/../lib")).chmod(0o644)
+    assert alarms(static_check(doctor, "dist")) == ["execution-refused"]
+
+
+@pytest.mark.parametrize(("tag", "verdict"), [("RPATH", "pass"), ("RUNPATH", "unknown")])
+def test_a_plugin_is_held_against_its_hosts_search_path(doctor, tmp_path, tag, verdict):
+    compile_app(
+        tmp_path / "app/infer.so", *linking(release(tmp_path / "app/lib", OLD)), shared=True
+    )
+    source = "void *dlopen(char *, int); int main(int c, char **v) { return !dlopen(v[1], 2); }"
+    compile_c(tmp_path / "app/host", source, *search_path("$ORIGIN/lib", tag=tag))
+    assert doctor("check", "app", "--format=json").json["verdict"] == verdict
+
+
+@pytest.mark.full
+def test_another_systems_glibc_does_not_fit_this_interpreter(doctor, tmp_path):
+    """Releases differ in the private symbols that libc takes from its interpreter."""
+    app = shipped_app(tmp_path, *search_path("$ORIGIN/../lib", tag="RPATH"))
+    own = only(Path("/lib"), "x86_64-linux-gnu/libc.so.6")
+    shutil.copy(own, tmp_path / "lib")
+    assert alarms(static_check(doctor, app)) == []
+    other = own.read_bytes().replace(b"\0_dl_argv\0", b"\0_dl_argw\0")
+    (tmp_path / "lib/libc.so.6").write_bytes(other)
+    assert subprocess.run([app], capture_output=True, check=False).returncode == 127
+    (finding,) = static_check(doctor, app).alarms
+    assert "leave glibc's own libraries out" in finding["fixes"][0]["summary"]

@@ -133,6 +133,11 @@ def names_ort(files: Files, path: str) -> bool:
         return content.find(ENTRY_POINT.encode()) >= 0 and not holds_ort(files, path)
 
 
+def is_plugin(path: str) -> bool:
+    """A binding for another language is loaded by that language's own program."""
+    return not re.search(r"\.(cpython-|abi3\.|pyd$|node$)|jni", base_name(path))
+
+
 def loads_plugins(files: Files, path: str) -> bool:
     """Whether it names the function that opens a library."""
     with _content(files, path) as content:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 
 from ortdoctor.collect.native import contents
@@ -56,8 +56,19 @@ def native_facts(
         shared=_predicted_sharing(files, subject, begun, environment),
         binding=binding_fault(files, packaged, environment) if packaged else None,
         undefined_imports=tuple(undefined_imports(files, begun)),
+        is_executable=_is_executable(files, subject),
         privileges=raised_privileges(files, subject.entry) if subject.entry else None,
     )
+
+
+def _is_executable(files: Files, subject: Subject) -> bool | None:
+    """A start script may set the mode itself, and Windows keeps none."""
+    if subject.entry is None or subject.launcher or files.root or sys.platform == "win32":
+        return None
+    binary, status = files.binary(subject.entry), files.stat(subject.entry)
+    if status is None or binary.format != "elf" or not binary.is_program:
+        return None
+    return bool(status.st_mode & 0o111)
 
 
 def _predicted_sharing(
@@ -72,7 +83,7 @@ def _predicted_sharing(
     if subject.entry.endswith(".node"):  # all of a project's addons can end up in its one process
         plugins, at_start = [path for path in subject.linkers if path.endswith(".node")], []
     elif _is_only_host(files, subject, begun):
-        plugins = [path for path in subject.linkers if _is_plugin(path)]
+        plugins = [path for path in subject.linkers if contents.is_plugin(path)]
     return shared_process(files, modules, environment, plugins=plugins, at_start=at_start)
 
 
@@ -85,11 +96,6 @@ def _is_only_host(files: Files, subject: Subject, begun: Start) -> bool:
         return False
     hosts = dict.fromkeys(filter(None, (subject.entry, begun.user)))
     return not subject.other_users and any(contents.loads_plugins(files, path) for path in hosts)
-
-
-def _is_plugin(path: str) -> bool:
-    """A binding for another language is loaded by that language's own program."""
-    return not re.search(r"\.(cpython-|abi3\.|pyd$|node$)|jni", base_name(path))
 
 
 def folders_of(files: Files, subject: Subject, begun: Start) -> tuple[str, ...]:

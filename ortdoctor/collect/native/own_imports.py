@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ortdoctor.collect.native.preloads import C_LIBRARY
 from ortdoctor.collect.native.start import Start
 from ortdoctor.facts.snapshot.linking import Closure
 from ortdoctor.facts.snapshot.native import UndefinedImports
@@ -15,7 +16,8 @@ from ortdoctor.system.files import Files
 from ortdoctor.system.loader.links import failed
 
 # These libraries give each addition a new version, which the model of the loader has checked.
-_STRICTLY_VERSIONED = ("GLIBC_", "GLIBCXX_", "CXXABI_", "GCC_")
+_STRICTLY_VERSIONED = ("GLIBC_2", "GLIBCXX_", "CXXABI_", "GCC_")
+_OWN_SEARCH = ("RPATH", "RUNPATH", "LD_LIBRARY_PATH")
 _MOST_KEPT = 5
 
 
@@ -25,7 +27,8 @@ def undefined_imports(files: Files, begun: Start) -> Iterator[UndefinedImports]:
     closure = begun.closures[0]
     if any(link.chosen is None or failed(link, closure) for link in closure.links):
         return  # what it lacks may be in that library
-    for path in dict.fromkeys((closure.root, begun.user)):
+    glibc = _shipped_glibc(closure)
+    for path in dict.fromkeys((*glibc, closure.root, begun.user)):
         if files.binary(path).format != "elf":
             continue
         imports = imported_symbols(files.host_path(path))
@@ -33,7 +36,14 @@ def undefined_imports(files: Files, begun: Start) -> Iterator[UndefinedImports]:
         if lacking := _undefined(files, wanted, closure):
             chosen = {link.name: link.chosen.path for link in closure.links if link.chosen}
             names = tuple(each.name for each in lacking[:_MOST_KEPT])
-            yield UndefinedImports(path, names, chosen.get(lacking[0].library or ""))
+            yield UndefinedImports(path, names, chosen.get(lacking[0].library or ""), path in glibc)
+            return
+
+
+def _shipped_glibc(closure: Closure) -> list[str]:
+    """Whoever copies all that `ldd` lists gets these, which fit only their own interpreter."""
+    places = (link.chosen for link in closure.links if C_LIBRARY.fullmatch(link.name))
+    return [each.path for each in places if each and each.rule in _OWN_SEARCH]
 
 
 def _must_resolve(symbol: Symbol, is_program: bool) -> bool:

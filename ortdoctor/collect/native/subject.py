@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ortdoctor.collect.native import contents
+from ortdoctor.collect.native import FINDS_THIS_ORT, TRY_RUN, contents
 from ortdoctor.collect.native.launchers import Launcher, launchers_in
 from ortdoctor.collect.native.machine import kind_of
 from ortdoctor.collect.native.packed import archives_with_ort
@@ -86,6 +86,9 @@ def _folder_subject(files: Files, folder: str, environment: Mapping[str, str]) -
     if found.stopped_at:
         why = f"the search stopped after {found.stopped_after}, at {found.stopped_at}"
         gaps.append(Gap(f"the rest of {folder}", f"{why}; give a nearer target", entry is None))
+    for plugin in found.stranded[:1]:
+        why = f"by the search paths it would not, unless its host adds to them; {TRY_RUN}"
+        gaps.append(Gap(f"that {os.path.basename(plugin)} {FINDS_THIS_ORT}", why, required=True))
     if entry and _is_in_python_package(files, entry):
         why = "only the C library that comes with it was checked"
         gaps.append(Gap("ORT's Python extension", why))

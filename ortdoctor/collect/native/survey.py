@@ -18,6 +18,7 @@ from ortdoctor.facts.catalog import providers
 from ortdoctor.support.paths import base_name
 from ortdoctor.system.binaries import is_macho
 from ortdoctor.system.files import Files
+from ortdoctor.system.loader.base import Process
 from ortdoctor.system.loader.links import failed
 
 MOST_ENTRIES = 50_000
@@ -41,6 +42,8 @@ class Survey:
     binaries: list[str] = field(default_factory=list)  # the others, by their names alone
     archives: list[str] = field(default_factory=list)  # by their names alone
     linkers: list[str] = field(default_factory=list)  # the libraries that were seen to link ORT
+    # Those that would not find it when the folder's own program opens them.
+    stranded: list[str] = field(default_factory=list)
     stopped_at: str | None = None
     stopped_after: str = ""
 
@@ -91,7 +94,24 @@ def users_of_ort(
     # Of libraries, only one that reaches a separate ORT says more than that ORT's own file does:
     # a wheel's extension holds its own, and Java loads ORT by path before its JNI library.
     libraries = [p for p in users if not found.copies or (starts[p].ort and _JNI not in p)]
+    if not (programs or libraries or launchers):
+        found.stranded = _stranded_plugins(files, read, found.linkers, environment)
     return sorted(programs or libraries, key=lambda p: _is_sound(starts.get(p) or started(p)))
+
+
+def _stranded_plugins(
+    files: Files, binaries: Sequence[str], linkers: Sequence[str], environment: Mapping[str, str]
+) -> list[str]:
+    plugins = [path for path in linkers if contents.is_plugin(path)]
+    programs = (path for path in binaries if plugins and is_program(files, path))
+    hosts = [path for path in programs if contents.loads_plugins(files, path)]
+    processes = [start(files, host, environment).process for host in hosts[:_MOST_USERS_COMPARED]]
+
+    def lacks_ort(plugin: str, process: Process | None) -> bool:
+        links = process.copy().open(plugin, process.program.root).links if process else ()
+        return any(x.state == "missing" and contents.has_ort_name(x.name) for x in links)
+
+    return [x for x in plugins if hosts and all(lacks_ort(x, each) for each in processes)]
 
 
 def fitting(files: Files, entry: str, copies: Sequence[str]) -> list[str]:

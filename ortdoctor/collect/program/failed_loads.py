@@ -76,7 +76,8 @@ def _files_near(files: Files, process: SeenProcess) -> Iterator[str]:
     tried = list(dict.fromkeys(os.path.dirname(path) for path, _ in process.open_attempts))
     for folder in tried:
         yield from _search(files, folder, depth=0)
-    homes = (os.path.dirname(process.executable or ""), working_folder(files))
+    own = os.path.dirname(process.executable or "")
+    homes = (own, os.path.join(os.path.dirname(own), "lib"), working_folder(files))
     # Where a folder that was tried does not exist, its neighbours may be what was meant.
     parents = (os.path.dirname(folder) for folder in tried if not files.is_dir(folder))
     for folder in list(dict.fromkeys((*tried[:8], *homes, *parents)))[:16]:

@@ -36,6 +36,7 @@ class UndefinedImports:
     binary: str
     symbols: tuple[str, ...]  # the first few
     expected_in: str | None = None  # the library that the binary expects to define the first
+    is_of_glibc: bool = False  # the binary is a part of glibc that came with the application
 
 
 @record
@@ -56,4 +57,5 @@ class NativeFacts:
     shared: SharedProcess | None = None
     binding: BindingFault | None = None
     undefined_imports: tuple[UndefinedImports, ...] = ()
+    is_executable: bool | None = None  # whether anyone may execute the entry, if it is a program
     privileges: str | None = None  # why the loader distrusts the entry, as "is set-user-ID"

@@ -107,7 +107,20 @@ def _files(snapshot: Snapshot) -> Facts:
         for binary in closure.binaries.values():
             for name in filter(providers.of_library, binary.needed):
                 yield Fact(f"link to {name}", f"in {base_name(binary.path)}", (name,))
+    yield from _own_files(snapshot)
     yield from _search_path(snapshot)
+
+
+def _own_files(snapshot: Snapshot) -> Facts:
+    native = snapshot.native
+    if native is None:
+        return
+    if fault := native.binding:
+        yield Fact("ORT's binding", fault.detail or fault.problem, (base_name(fault.path),))
+    for lack in native.undefined_imports:
+        yield Fact("missing imports", ", ".join(lack.symbols), lack.symbols)
+    if native.privileges:
+        yield Fact("the program", native.privileges, (native.privileges,))
 
 
 def _search_path(snapshot: Snapshot) -> Facts:

@@ -114,8 +114,8 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
     )
     if snapshot.native and snapshot.native.privileges:
         evidence.append(
-            f"the program {snapshot.native.privileges}, so the loader ignores LD_LIBRARY_PATH "
-            "and the program's $ORIGIN"
+            f"the program {snapshot.native.privileges}, so LD_LIBRARY_PATH and its $ORIGIN count "
+            "for nothing"
         )
     seeker = "ORT" if closure.provider or snapshot.python else base_name(closure.root)
     is_preloaded = set(snapshot.request.preload) - {"ort"}

@@ -69,12 +69,18 @@ def own_imports_undefined(snapshot: Snapshot) -> Iterator[Finding]:
         if lack.expected_in:
             source = f"{shortened(snapshot, lack.expected_in)} does not define"
             supply = f"supply the {base_name(lack.expected_in)} that {name} was built with"
+        if lack.is_of_glibc:
+            source = "this system's glibc does not define"
+            supply = "leave glibc's own libraries out of the application, and use the system's"
         yield SYMBOL_UNRESOLVED.finding(
             f"{name} needs {listed(lack.symbols, most=1)}, which {source}",
             confidence=seen_if(was_stopped),
             about=[lack.expected_in, lack.binary],
             explains=[x.id for x in program_failures(program)] if program and was_stopped else [],
-            evidence=["the loader ends the program as it starts, or at the first such call"],
+            evidence=[
+                f"it is {shortened(snapshot, lack.binary)}",
+                "that ends the program as it starts, or at the first such call",
+            ],
             fixes=[Fix(build_that_exports(lack.symbols) or supply)],
             severity="warning" if program and not was_stopped else "error",
         )

@@ -51,6 +51,8 @@ def no_native_ort(snapshot: Snapshot) -> Iterator[Finding]:
         return
     if link and link.kind == "linked" and snapshot.target.platform.system == "macos":
         return  # every install name is a path, so a missing one is a missing library
+    if link and link.kind == "linked" and base_name(link.name) != link.name:
+        return  # `linked_by_path` has it
     if link and link.state == "missing" and not link.skipped and base_name(link.name) != link.name:
         asker = "ORT_DYLIB_PATH names" if native.route == "ORT_DYLIB_PATH" else "the program opens"
         usable = [copy for copy in native.other_copies if not copy.platform]
