@@ -1,4 +1,4 @@
-"""Reads a Python package index, and single members of the wheels on it."""
+"""Reads npm's registry, a Python package index, and single members of the wheels on it."""
 
 import functools
 import io
@@ -43,6 +43,12 @@ def wheels_of(package):
         for file in files
         if file["filename"].endswith(".whl") and not file.get("yanked")
     ]
+
+
+def npm_versions(package):
+    registry = configured("npm", "config", "get", "registry") or "https://registry.npmjs.org"
+    with get(f"{registry.rstrip('/')}/{package}") as page:
+        return json.load(page)["versions"]
 
 
 class _RemoteFile(io.RawIOBase):

@@ -5,7 +5,7 @@ import re
 import subprocess
 import tarfile
 
-from maintenance.releases.index import configured, get
+from maintenance.releases.index import get, npm_versions
 
 _SUBDIRS = {
     "linux-64": ("linux", "x86-64"),
@@ -56,10 +56,7 @@ def _number(pattern, text):
 
 def npm_rows(known_versions):
     """onnxruntime-node holds a binding for each platform, which only its archive lists."""
-    registry = configured("npm", "config", "get", "registry") or "https://registry.npmjs.org"
-    with get(f"{registry.rstrip('/')}/onnxruntime-node") as page:
-        versions = json.load(page)["versions"]
-    for version, entry in versions.items():
+    for version, entry in npm_versions("onnxruntime-node").items():
         if "-" in version or version in known_versions:
             continue
         for (system, machine), least in _node_platforms(entry["dist"]["tarball"]).items():

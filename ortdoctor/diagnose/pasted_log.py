@@ -9,14 +9,14 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from ortdoctor.diagnose.logs import facts as log_facts
-from ortdoctor.diagnose.logs import ort_error, symptoms
+from ortdoctor.diagnose.logs import ort_error, own_words, symptoms
 from ortdoctor.diagnose.logs.answer import Answer, Question
 from ortdoctor.diagnose.logs.facts import LogFacts
 from ortdoctor.diagnose.logs.fixes import answer_for
 from ortdoctor.diagnose.logs.known_bugs import known_bugs
 from ortdoctor.diagnose.logs.ranking import rank
 from ortdoctor.diagnose.registry import all_codes
-from ortdoctor.diagnose.signatures.blame import KNOWN_TO_BE_ORT, ORT, last_marked
+from ortdoctor.diagnose.signatures.blame import KNOWN_TO_BE_ORT, may_be_orts
 from ortdoctor.diagnose.signatures.scan import scan
 from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_PROGRAM, RUN, Symptom
 from ortdoctor.facts.report import Finding, Fix, Severity
@@ -42,6 +42,7 @@ def diagnose_log(pieces: Iterable[str], *, is_quotation: bool = False) -> LogRep
     rest = iter(pieces)
     start = list(islice(rest, 2))
     hits = scan(chain(start, rest), symptoms.CLUES, _BACKGROUND)
+    hits = {**hits, own_words.CLUE: own_words.hits_in("".join(start))}
     error = ort_error.ort_error(hits)
     found = symptoms.symptoms_of_log(hits, error)
     is_picked_out = is_quotation or _is_excerpt("".join(start))
@@ -63,7 +64,7 @@ def _is_excerpt(text: str) -> bool:
     """A few lines have been picked out too, unless they show that another library failed."""
     squeezed = "".join(text[: 4 * _LONGEST_EXCERPT].split())
     is_short = len(text) < 4 * _LONGEST_EXCERPT and len(squeezed) < _LONGEST_EXCERPT
-    return is_short and last_marked(squeezed) in (ORT, None)
+    return is_short and may_be_orts(squeezed)
 
 
 def _findings(question: Question, number: int) -> Iterator[Finding]:
@@ -103,7 +104,7 @@ def _evidence(question: Question, answer: Answer, confirmed: str | None) -> Iter
 
 def _is_of_model(question: Question) -> bool:
     """So is any failure whose own line names a node."""
-    is_in_node = any("whilerunning" in hit.before for hit in question.symptom.hits)
+    is_in_node = any("StatusMessage:" in hit.history for hit in question.symptom.hits)
     return is_in_node or any(cause.startswith("model-") for cause in question.symptom.causes)
 
 

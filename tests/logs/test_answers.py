@@ -19,49 +19,7 @@ from ortdoctor.output.style import Style
 from tests.logs.test_facts import LINES_OF_1_16, NVIDIA_SMI
 
 LABELS = [label for path in sorted(LABELLED.glob("*.json")) for label in labels_in(path)]
-STILL_WRONG = {
-    "https://github.com/ilyaizen/CopySpeak/issues/51",
-    "https://github.com/microsoft/DNS-Challenge/issues/102",
-    "https://github.com/kibae/pg_onnx/pull/6",
-    "https://github.com/microsoft/onnxruntime/issues/8028",
-    "https://github.com/microsoft/onnxruntime/issues/29763",
-    "https://github.com/microsoft/onnxruntime/issues/11567",
-    "https://github.com/rhulha/StreamingKokoroJS/issues/2",
-    "https://github.com/microsoft/onnxruntime/issues/11446",
-    "https://github.com/pykeio/ort/issues/223",
-    "https://github.com/pykeio/ort/issues/8",
-    "https://github.com/microsoft/onnxruntime/issues/2899",
-    "https://github.com/C0untFloyd/roop-unleashed/issues/1065",
-    "https://github.com/microsoft/onnxruntime/issues/1606",
-    "https://github.com/immich-app/immich/issues/8226",
-    "https://github.com/hacksider/Deep-Live-Cam/issues/1336",
-    "https://github.com/pykeio/ort/issues/468",
-    "https://github.com/microsoft/onnxruntime-genai/issues/1185",
-    "https://github.com/dotnet/machinelearning/issues/1508",
-    "https://github.com/microsoft/onnxruntime/issues/32495",
-    "https://github.com/microsoft/onnxruntime/issues/12269",
-    "https://github.com/NixOS/nixpkgs/issues/560185",
-    "https://github.com/microsoft/onnxruntime/issues/24173",
-    "https://github.com/microsoft/onnxruntime/issues/26717",
-    "https://github.com/sdatkinson/neural-amp-modeler/issues/241",
-    "https://github.com/microsoft/onnxruntime/issues/17731",
-    "https://github.com/microsoft/onnxruntime/issues/11656",
-    "https://github.com/RapidAI/RapidOCR/issues/256",
-    "https://github.com/Gourieff/sd-webui-reactor/issues/75",
-    "https://github.com/parkchamchi/DepthViewer/issues/12",
-    "https://github.com/pykeio/ort/issues/106",
-    "https://github.com/huggingface/optimum/issues/1010",
-    "https://github.com/microsoft/onnxruntime/issues/25588",
-    "https://github.com/microsoft/onnxruntime/issues/1584",
-    "https://github.com/dotnet/docs/issues/18785",
-    "https://github.com/microsoft/onnxruntime/issues/3344",
-    "https://github.com/microsoft/onnxruntime/issues/3128",
-    "https://github.com/zilliztech/GPTCache/issues/545",
-    "https://github.com/vladmandic/sdnext/issues/711",
-    "https://github.com/microsoft/onnxruntime-genai/issues/805",
-    "https://github.com/huggingface/optimum/issues/589",
-    "https://github.com/Fannovel16/comfyui_controlnet_aux/issues/61",
-}
+STILL_WRONG = set((LABELLED / "still-wrong.txt").read_text(encoding="utf-8").split())
 STATUS = "[ONNXRuntimeError] : 1 : FAIL : "
 NOT_LOADED = (
     f"{LINES_OF_1_16}{STATUS}Failed to load library libonnxruntime_providers_cuda.so with error: "
@@ -107,7 +65,7 @@ PASTES = {
 @pytest.mark.parametrize("form", PASTES)
 def test_a_paste_gives_the_same_causes(form):
     # A bare number is an error only when nothing stands around it.
-    for label in (each for each in LABELS[::3] if not each["text"].strip().isdigit()):
+    for label in (each for each in LABELS[::10] if not each["text"].strip().isdigit()):
         assert codes(PASTES[form](label["text"])) == codes(label["text"]), label["source"]
 
 

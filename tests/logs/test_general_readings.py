@@ -32,7 +32,7 @@ def test_the_words_of_an_unknown_message(start, message, code):
 
 
 def test_those_words_mean_nothing_from_another_program():
-    assert codes("onnxruntime 1.22.0\nValueError: Invalid value for session option 'x'") == []
+    assert codes("onnxruntime 1.22.0\nValueError: Invalid value for the option 'x'") == []
 
 
 def test_a_node_is_not_blamed_on_an_option_or_a_file():

@@ -165,7 +165,10 @@ LOGS = {
     "removed-from-python": ("module 'platform' has no attribute 'linux_distribution'", []),
     "worker": (f"Error: Module did not self-register: '/a/{BINDING}'.", ["node-binding-reloaded"]),
     "another-addon": ("Error: Module did not self-register: '/a/sharp.node'.", []),
-    "bundled": (f"Cannot find module '../{BINDING}'", ["library-missing wrong-architecture"]),
+    "bundled": (
+        f"Cannot find module '../{BINDING}'",
+        ["library-missing wrong-architecture no-build-available"],
+    ),
     "node-on-windows": (f"{NO_MODULE}onnxruntime_binding.node", ["library-missing"]),
     "another-addon-on-windows": (f"{NO_MODULE}sharp.node", []),
     "macos": (

@@ -42,7 +42,7 @@ class LogFacts:
 _SIGNS = {
     "system": {
         "android": r"/data/app/|AndroidRuntime|\.apk!|com\.termux|FATAL EXCEPTION: "
-        r"|cannot locate symbol \"",
+        r"|cannot locate symbol \"|dlopen failed: library \"",
         "windows": r":\\Users\\|:\\Program Files|:\\a\\_work|\\site-packages|\\onnxruntime|\.pyd"
         r"|\\win32\\|onnxruntime\\capi"
         r"|onnxruntime\.dll(?<!library 'onnxruntime\.dll)(?!\.)"

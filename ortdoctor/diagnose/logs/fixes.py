@@ -8,9 +8,10 @@ from collections.abc import Callable
 from ortdoctor.diagnose.logs import package_fixes
 from ortdoctor.diagnose.logs.answer import Answer, Question
 from ortdoctor.diagnose.logs.names import names_in
+from ortdoctor.diagnose.logs.particulars import particulars_in
 from ortdoctor.diagnose.logs.plain_fixes import PLAIN_FIXES
+from ortdoctor.diagnose.logs.ranking import may_be_freed_name
 from ortdoctor.diagnose.logs.stack import builds_of
-from ortdoctor.diagnose.logs.tensors import sizes_in
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.catalog.builds import GPU_PACKAGE, builds
 from ortdoctor.facts.catalog.cuda import nvidia_library
@@ -26,16 +27,25 @@ _SHIPPING_ORT = {
     "dotnet": "reference the NuGet package Microsoft.ML.OnnxRuntime in the application's own "
     "project, build for x64 or arm64 and not AnyCPU, and on Windows install the Visual C++ runtime",
     "java": "use ORT's jar for this platform; on Windows, use a recent JDK and Visual C++ runtime",
-    "c++": "put the folder of ORT's library on the library path, or link with an RPATH",
+    "c++": "put the folder of ORT's library on LD_LIBRARY_PATH, or link with an RPATH; on Windows, "
+    "copy the DLL beside the program",
+    "android": "ship ORT's Android library in the APK, for the ABI of the device or the emulator",
 }
 _KERNELS_ELSEWHERE = {
     "ConvInteger": "quantise the weights as QUInt8, not QInt8, or leave Conv nodes unquantised",
     r"ai\.onnx\.contrib|com\.microsoft\.extensions": "register the library of "
     "onnxruntime-extensions with register_custom_ops_library",
 }
-_NUMPY_TYPES = {"float": "float32", "double": "float64"}
-_NUMPY_TYPES |= {"f": "float32", "d": "float64", "i": "int32", "l": "int64"}  # as GCC mangles them
-_OF_TENSORS = ("model-node-fails", "input-mismatch", "out-of-memory")
+# As ONNX and C++ name them, and as compilers mangle them.
+_NUMPY_TYPES = {
+    **dict.fromkeys(("float", "f"), "float32"),
+    **dict.fromkeys(("double", "d"), "float64"),
+    **dict.fromkeys(("int", "i"), "int32"),
+    **dict.fromkeys(("__int64", "l", "x"), "int64"),
+    **dict.fromkeys(("unsignedchar", "h"), "uint8"),
+    "MLFloat16": "float16",
+}
+_TYPE = r"[^,]{0,80}?(?:tensor\((\w+)|(MLFloat16)|TypeI([a-z])E|Type<(\w+)>|\((null))"
 _TENSORRT = "TensorrtExecutionProvider"
 
 
@@ -47,8 +57,9 @@ def answer_for(cause: str, question: Question) -> Answer:
     if symptom.advice and cause == symptom.causes[0]:
         fixes.append(Fix(symptom.advice if symptom.note else _as_clause(symptom.advice)))
     plain = PLAIN_FIXES.get(cause) or f"see `ortdoctor explain {cause}`"
-    sizes = sizes_in(question.words) if cause in _OF_TENSORS else ()
-    return Answer([*names_in(cause, question), *sizes, *answer.key_facts], fixes or [Fix(plain)])
+    particulars = particulars_in(cause, question.words)
+    key_facts = [*names_in(cause, question), *particulars.key_facts, *answer.key_facts]
+    return Answer(key_facts, [*particulars.fixes, *(fixes or [Fix(plain)])])
 
 
 def _as_clause(advice: str) -> str:
@@ -90,8 +101,11 @@ def _ort_itself(question: Question) -> Answer:
     """ORT's own library is absent, or is there and lacks what it needs."""
     facts, symptom = question.facts, question.symptom
     fixes = []
-    if facts.binding in _SHIPPING_ORT:
-        fixes.append(Fix(_SHIPPING_ORT[facts.binding]))
+    kind = "android" if facts.system == "android" else facts.binding
+    if kind is None and facts.system == "linux":
+        kind = "c++"
+    if kind in _SHIPPING_ORT:
+        fixes.append(Fix(_SHIPPING_ORT[kind]))
     if facts.packager == "PyInstaller":
         fixes.append(Fix("build again with PyInstaller's --collect-all onnxruntime"))
     if facts.system == "windows" or "Windows error" in symptom.summary:
@@ -171,9 +185,8 @@ def _model_file(question: Question) -> Answer:
 
 def _inputs(question: Question) -> Answer:
     words = question.words
-    types = re.search(r"Actual:\(tensor\((\w+)\)\),expected:\(tensor\((\w+)\)", words)
-    if types := types or re.search(r"DataTypeI([fdil])EE\),expected:.*?DataTypeI([fdil])EE", words):
-        given, wanted = (_NUMPY_TYPES.get(name, name) for name in types.groups())
+    if types := re.search(rf"Actual:{_TYPE}[^,]{{0,30}},expected:{_TYPE}", words):
+        given, wanted = (_NUMPY_TYPES.get(name, name) for name in types.groups() if name)
         fix = f"convert that input to {wanted}"
         if package_fixes.is_python(question.facts):
             fix += f", as with .astype(numpy.{wanted})"
@@ -183,7 +196,7 @@ def _inputs(question: Question) -> Answer:
         fix = "give the input the shape that session.get_inputs() lists, or export the model with "
         fact = f"the input has {sizes[2]} {what}, and the model takes {sizes[3]}"
         return Answer([fact], [Fix(fix + "dynamic axes")])
-    if question.facts.binding == "c++" and re.search(r"(?i)(?:in|out)putname", words):
+    if may_be_freed_name(question.symptom, question.facts):
         fact = "a name that is empty or garbled has been freed"
         fix = "keep the result of GetInputNameAllocated alive, or copy it into a std::string"
         return Answer([fact], [Fix(fix), Fix(PLAIN_FIXES["input-mismatch"])])

@@ -10,7 +10,7 @@ import re
 from typing import NamedTuple
 
 from ortdoctor.diagnose.signatures.scan import Hit
-from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, RUN, Symptom
+from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_MODEL, RUN, Symptom
 
 
 class Meaning(NamedTuple):
@@ -32,6 +32,7 @@ class Meaning(NamedTuple):
 
 _ABSENT = r"(?:not found|not exist|n't exist|no such|not find|unable to find|not available)"
 _REFUSED = r"(?:invalid|unknown|unrecogni[sz]ed|unsupported|not supported|wrong|not a valid)"
+_FILE = r"(?:(?<!pro)file|path|directory)"
 _MEMORY = Meaning(
     r"(?:failed|unable|not) (?:to )?allocate|allocation fail|(?:not enough|insufficient) memory",
     "memory ran out",
@@ -40,6 +41,11 @@ _MEMORY = Meaning(
 _IN_A_NODE = (
     _MEMORY,
     Meaning(
+        r"Integer overflow",
+        "a tensor is too large to count, or the arena has grown past all memory",
+        "out-of-memory model-node-fails input-mismatch",
+    ),
+    Meaning(
         rf"type.{{0,60}}(?:not supported|not implemented)|{_REFUSED}.{{0,30}}type",
         "the kernel does not take the type of its input",
         "model-node-fails input-mismatch",
@@ -47,7 +53,7 @@ _IN_A_NODE = (
         "Export that node in float32, or upgrade ORT.",
     ),
     Meaning(
-        r"shape|dimension|rank|axis|broadcast|sequence.?length|batch.?size|size mismatch",
+        r"shape|dimension|dims|rank|axis|broadcast|sequence.?length|batch.?size|size mismatch",
         "a node gets tensors whose shapes do not fit it",
         "model-node-fails input-mismatch",
         RUN,
@@ -57,6 +63,17 @@ _IN_A_NODE = (
 )
 _ELSEWHERE = (
     _MEMORY,
+    Meaning(
+        r"module 'onnxruntime[\w.]*' has no attribute",
+        "ORT's Python files are of different releases",
+        "conflicting-packages files-damaged",
+        CHECK,
+    ),
+    Meaning(
+        r"' has no attribute '|cannot import name|unexpected keyword argument",
+        "ORT's Python code meets a package of another release than it was written for",
+        "dependency-mismatch conflicting-packages model-invalid",
+    ),
     Meaning(
         r"(?:not|isn't) (?:supported|enabled|available|included) in (?:this|a minimal) build",
         "this build of ORT leaves out something that the program or the model needs",
@@ -99,7 +116,7 @@ _ELSEWHERE = (
         "and open the model by its path.",
     ),
     Meaning(
-        rf"(?:file|path|directory).{{0,150}}{_ABSENT}|{_ABSENT}.{{0,12}}(?:file|path|directory)"
+        rf"{_FILE}.{{0,150}}{_ABSENT}|{_ABSENT}.{{0,12}}{_FILE}"
         r"|(?:failed to|cannot|could not|unable to) open",
         "a file that ORT needs is not there",
         "model-unreadable",

@@ -6,9 +6,14 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.logs.answer import Question
+from ortdoctor.diagnose.logs.backends import backend_in
 
 _FILE = r"[^\\/\s'\"`:(\[]{1,100}"
 _NAME = r"[\w./:-]{0,80}\w"
+_LIBRARY = r"[\w+-]{1,80}[.\d]*\.(?:so(?:\.\d+)*|dll|dylib|node|xclbin)\b"
+# Of those on the error's own line, the last is the one that the others need.
+_LAST_LIBRARY = rf"\| (?:[^|]*[\s\\/'\"`(])?({_LIBRARY})[^|]*\|"
+_OF_LIBRARY = "the library is {}"
 _MODEL = ("model-unreadable", "file-unreadable")
 _NODE = ("model-invalid", "model-node-fails", "model-too-new", "model-optimizer-fails")
 _LOADING = (
@@ -16,23 +21,34 @@ _LOADING = (
     "symbol-missing", "wrong-architecture", "provider-files-misplaced", "api-version-mismatch",
     "symbol-unresolved", "symbol-version-missing", "library-unloadable", "custom-ops-unloadable",
 )  # fmt: skip
+_OF_BACKEND = (
+    "model-node-fails", "provider-not-in-build", "out-of-memory", "no-device", "driver-fails",
+    "unexplained-crash", "crash-in-application", "unexplained-error", "harmless-message",
+    "library-missing",
+)  # fmt: skip
 _CRASH = ("unexplained-crash", "crash-in-application")
 # The causes that it bears on, the sentence, and the ways in which it is given.
 _KINDS = (
-    (_MODEL, "the data file is {}", rf"({_FILE}[._](?:onnx[._]data|data|weights|pb))\b"),
+    (_MODEL, "the data file is {}", rf"({_FILE}[._](?:onnx[._]data|data(?:\.bin)?|weights|pb))\b"),
     ((*_MODEL, *_NODE), "the model is {}", rf"({_FILE}\.(?:onnx|ort))(?![\w.])"),
     (
         _NODE,
         "the operator is {}",
         r"\b(?:Op|Optype|operator|op_type) ?[(:] ?(\w{2,60})"
         r"|(?:implementation|kernel) for (?:the node )?(?:\S{0,150}:)?([A-Z][\w.]{1,60}) ?\("
-        r"|([\w.:]{2,80})\(-?\d+\) is not a registered|for operator (\w{2,60})",
+        r"|([\w.:]{2,80})(?:\(-?\d+\))? is not a registered|for operator (\w{2,60})"
+        r"|(?:resolve|unrecognized) operator '(\w{2,60})|kernel registries for (\w{2,60})"
+        r"|onnxruntime::(?:contrib::)?([A-Z]\w{2,40})(?:<[^>]{1,40}>)?::Compute\(",
     ),
-    (_NODE, "the node is {}", r"(?:[Nn]ode ?\(|Error in Node:|with name ')([^\s)']{1,120})"),
+    (
+        _NODE,
+        "the node is {}",
+        r"(?:[Nn]ode ?\(|Error in Node:|for node: |with name ')([^\s)']{1,120})",
+    ),
     (
         _NODE,
         "the tensor is {}",
-        r"(?:Node input|Graph output|output arg|initializer) ['(]([^\s)']{1,120})",
+        r"(?:Node input|Graph output|output arg|input parameter|initializer) ['(]([^\s)']{1,120})",
     ),
     (_NODE, "the attribute is {}", r"[Aa]ttribute:? '?(\w{2,40})'? (?:for operator|is missing)"),
     (("option-causes-failure",), "the option is {}", r"(?:option|the key):? [\"']([\w.]{2,60})"),
@@ -53,21 +69,24 @@ _KINDS = (
     (("input-mismatch",), "the output is {}", rf"for output:? '?({_NAME})"),
     (
         _LOADING,
-        "the library that does not load is {}",
+        _OF_LIBRARY,
         rf"(?:trying to load|Error loading) \"(?:[^\"]{{0,250}}[\\/])?({_FILE}\.dll)\"",
     ),
     (
         _LOADING,
         "the symbol is {}",
         r"(?:undefined symbol:|Symbol not found:|entry point(?: named)?|(?:locate|load|lookup) "
-        r"symbol|undefined reference to|unresolved external symbol) [\"'(`]?([\w:]{2,80}\w)",
+        r"symbol|undefined reference to|unresolved external symbol) [\"'(`]?([\w:]{2,80}\w)"
+        r"|\"_(?:OBJC_CLASS_\$_)?(\w{2,80})\", referenced from",
     ),
     (
         _LOADING,
-        "the library that does not load is {}",
+        _OF_LIBRARY,
         r"(?:[Ff]ailed|[Uu]nable) to (?:load|open) (?:\w+ )?library:? [\"'`]?"
         r"(?:\S{0,250}[\\/])?([\w+-]{1,80}[.\d]*\.(?:so[.\d]*\d|so|dll|dylib))",
     ),
+    (_LOADING, _OF_LIBRARY, _LAST_LIBRARY),
+    (("api-version-mismatch",), "the method is {}", r"Method not found: '(?:\S+ )?([\w.`]+)\("),
     (
         _CRASH,
         "it dies in {}",
@@ -83,12 +102,17 @@ def names_in(cause: str, question: Question) -> Iterator[str]:
     )
     if question.error:
         text += " " + _message(question.error.message, question.error.hit.rest)
-    said = set()
+    backend = backend_in(text) if cause in _OF_BACKEND else None
+    if backend and backend not in question.symptom.summary:
+        yield f"the provider is {backend}"
+    # A symptom that names its library has named the innermost one.
+    said = {_OF_LIBRARY} if question.symptom.about else set()
     for causes, sentence, pattern in _KINDS:
         match = re.search(pattern, text) if cause in causes else None
         name = next(filter(None, match.groups())) if match else None
-        if name and name not in question.symptom.summary and sentence not in said:
-            said.add(sentence)
+        is_new = sentence not in said
+        said.update([sentence] if name else [])
+        if name and name not in question.symptom.summary and is_new:
             yield sentence.format(name)
 
 

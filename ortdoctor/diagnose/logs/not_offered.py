@@ -14,9 +14,10 @@ from ortdoctor.facts.snapshot.target import CPU
 _CLUES = {
     "absent, after its name": r"ExecutionProvider[\"'`]?(?: is| was)? "
     r"(?:not (?:available|found|supported|enabled|in )|unavailable|missing)"
-    r"|ExecutionProvider.{0,80}but the available",
+    r"|ExecutionProvider.{0,80}(?:but the available|a subset of available)",
     "absent, before its name": r"execution-providers?: invalid choice: '(\w{2,30})"
     r"|Unknown provider (?:type|name):? '?(\w{2,30})"
+    r"|Asked to use (\w{2,20})ExecutionProvider, but"
     r"|provider '(\w{2,12})' is (?:unavailable|not available)"
     r"|executionProviders\[\d\] is unsupported: '(\w{2,30})",
 }

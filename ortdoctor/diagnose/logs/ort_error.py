@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from ortdoctor.diagnose.logs import own_words
 from ortdoctor.diagnose.logs.meanings import meaning_of
 from ortdoctor.diagnose.logs.source_areas import area_of
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
@@ -33,7 +34,8 @@ CLUES = {
     r"|Error code - ORT_(\w{4,20}?)(?: - message:|$)|\[ErrorCode:(\w{4,20})\]"
     r"|OrtRun\(\)\. error code = (\d{1,2})(?!\d)|Domain=onnxruntime Code=(\d{1,2})",
     "error with no status": r"\[E:onnxruntime:(?:[^\]]{0,200}\])?|\[F:onnxruntime:[^\]]{0,200}\]"
-    r"|Ort::Exception'?:?(?: what\(\):)?|OnnxRuntimeException'?:?(?: what\(\):)?|OrtException:"
+    r"|Ort::Exception'?:?(?: what\(\):)?|OnnxRuntimeException'?:?(?: what\(\):)?"
+    r"|OrtException:(?<=(?-i:Ort)Exception:)|' Status Message:|FAIL : \w{2,60}\.cc:\d+"
     r"|Non-zero status code returned|Exception during initialization:"
     r"|EP Error(?!\*)(?<![a-z]EP Error)"
     r"|Exception during loading:|Load model from.{0,250}failed|Failed to load model with error:"
@@ -45,13 +47,13 @@ CLUES = {
     # Go, Rust, Python and GenAI's bindings put these before ORT's message.
     "error of a binding": r"Error (?:creating (?:\w{1,10} )?session|running network):"
     r"|Error calling ONNX Runtime C function:|OnnxRuntime::Error:?"
-    r"|ort::Error:?|pybind11_state\.[A-Z]\w{3,20}:|OnnxRuntimeGenAIException'?:|GenAIException:",
+    r"|ort::Error(?<![a-z]ort::Error):?|pybind11_state\.[A-Z]\w{3,20}:|OnnxRuntimeGenAIException'?:|GenAIException:",
     "warning": r"\[W:onnxruntime:[^\]]{0,200}\]",
 }
 DETAILS = {
     "exception": r"Error:|Exception:",
     "node": r"while running ([\w.-]{1,100}) node(?:\. Name:'([^']{0,150})')?",
-    "unnamed node": r"Non-zero status code returned|sequential_executor\.cc",
+    "unnamed node": r"Non-zero status code returned|sequential_executor\.cc|' Status Message:",
     "stage": r"Exception during initialization|in Initialize\(\)|initialize_session"
     r"|_create_inference_session|Load model from|Failed to load model|Can't create a session"
     r"|Exception during loading|LoadWithLoader",
@@ -81,6 +83,11 @@ class OrtError(NamedTuple):
     node: str | None
     fusion: str | None  # the optimiser's pass that made the node
     message: str
+
+    @property
+    def is_message(self) -> bool:
+        """False for the name of ORT's DLL in a frame of a stack."""
+        return not self.hit.text.endswith("!")
 
     @property
     def place(self) -> str:
@@ -160,6 +167,9 @@ def general_symptom(error: OrtError, hits: Hits) -> Symptom:
     meaning = meaning_of(error.message, in_node=in_node)
     if meaning := meaning or area_of(error.hit.text + error.hit.after, in_node=in_node):
         return meaning.symptom(error.hit, error.provider)
+    part = None if in_node else own_words.part_of(error.message)
+    if part and part != "core":
+        return own_words.reading_of(part, error.hit, error.provider)
     _, verb, causes = next((row for row in _STATUSES if row[0] == error.status), _STATUSES[0])
     command = RUN
     is_accelerated = error.provider not in (None, CPU)

@@ -234,6 +234,8 @@ def no_wheel(question: Question) -> Answer:
         wheels = [each for each in wheels if each.version in (pinned[1], f"{pinned[1]}.0")]
     title = f"{package} {pinned[1]}" if pinned else package
     key_facts = [f"{title} has no wheel on PyPI that this doctor knows"]
+    if not wheels and package == GPU_PACKAGE:
+        key_facts.append("no release of it is for macOS; there, install the plain onnxruntime")
     if wheels:
         pythons = sorted({each.rstrip("t") for x in wheels for each in x.pythons}, key=release)
         platforms = sorted({Machine(each.system, each.machine).platform for each in wheels})

@@ -6,8 +6,8 @@ PLAIN_FIXES = {
     "data to the GPU, or bind to the CPU",
     "conflicting-packages": "remove every package of ORT, then install only one",
     "cpu-info-missing": "let the process read /sys/devices/system/cpu, or upgrade ORT",
-    "cpu-unsupported": "use a build for this processor, and no emulator; another ORT release may "
-    "need fewer instructions",
+    "cpu-unsupported": "use a build for this processor, and no emulator; another release of ORT or "
+    "NumPy may need fewer instructions",
     "crash-in-application": "see that the environment outlives its sessions, and that names and "
     "buffers outlive each run",
     "custom-ops-unloadable": "give the path of a library that exports RegisterCustomOps",
@@ -28,8 +28,8 @@ PLAIN_FIXES = {
     "files-damaged": "uninstall every ORT package, then install one again; they share a folder, so "
     "removing one guts the others",
     "gpu-busy": "stop the process that holds the GPU, or set its compute mode to default",
-    "gpu-unsupported": "use a build of ORT and cuDNN with code for this GPU: a newer one for a new "
-    "GPU, and an older one for an old GPU",
+    "gpu-unsupported": "use a build of ORT and cuDNN with code for this GPU's compute capability: "
+    "a newer one for a new GPU, and an older one for an old GPU",
     "hang": "give the process more time, or set intra_op_num_threads",
     "input-mismatch": "feed the names, types and shapes that session.get_inputs() lists",
     "library-missing": "install that library, or ship it beside ORT's own",
@@ -50,6 +50,8 @@ PLAIN_FIXES = {
     "model-too-new": "upgrade ORT, or export the model with an older opset and IR version",
     "model-unreadable": "delete the model and download it again, and compare its size with the "
     "original's; after a clone, run git lfs pull",
+    "memory-freed": "keep each name and buffer alive until the run returns; in C++, keep the "
+    "result of GetInputNameAllocated",
     "module-missing": "install that module with the same Python",
     "module-shadowed": "rename your own file that has the module's name",
     "msvc-runtime-too-old": "install the newest Visual C++ redistributable, and remove any older "
@@ -71,10 +73,13 @@ PLAIN_FIXES = {
     "provider-linked-directly": "link libonnxruntime alone",
     "provider-not-in-build": "use a build of ORT that has that provider",
     "python-mismatch": "install ORT again with the Python that runs the program",
+    "released-too-early": "keep the environment alive for as long as any session",
+    "released-too-late": "release every session, and then the environment, before exit",
     "session-after-fork": "create the session in the child, or start children with spawn",
     "silent-fallback": "list the provider in providers=[...], and read what ORT prints as the "
     "session is created; most often CUDA or cuDNN is missing",
     "symbol-missing": "upgrade that library to the release that ORT was built with",
+    "symbol-unresolved": "link the library that defines that symbol",
     "symbol-version-missing": "use a newer system or base image, or an older ORT; under conda, "
     "install conda-forge's libstdcxx-ng",
     "threads-refused": "raise the limit on processes, or set intra_op_num_threads",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from ortdoctor.facts.catalog.releases import FIRST_FOR_NUMPY_2, before, release
 
 _ONLY_ON_WINDOWS = {"msvc-runtime-too-old", "windows-too-old", "directml-too-old"}
 _ONLY_IN_PYTHON = {"numpy-mismatch", "python-mismatch", "package-shadowed"}
+# cuBLAS and cuDNN say that memory ran out whenever they cannot load their kernels.
+_FAILS_TO_START = re.compile(r"expr=cu(?:blas|dnn)Create")
 _LFS_POINTER_SIZE = 1000
 
 
@@ -24,12 +27,23 @@ def rank(symptom: Symptom, facts: LogFacts) -> Ranked:
     confirmed = {code: why for code, why in _confirmed(symptom, facts) if code in symptom.causes}
     ruled_out = set(_ruled_out(symptom, facts)) - set(confirmed)
     causes = [code for code in symptom.causes if code not in ruled_out] or symptom.causes
+    if causes == ["out-of-memory"] and _FAILS_TO_START.search(symptom.hits[0].after):
+        causes += ["gpu-unsupported", "library-mixed"]
+    if may_be_freed_name(symptom, facts):
+        causes = [*causes, "memory-freed"]
     if "unexplained-crash" in causes[2:] and not _may_lack_driver(symptom, facts):
         likeliest = ["unexplained-crash"]
         if facts.binding != "python":  # a native program manages the lifetimes of ORT's objects
             likeliest += [code for code in causes if code == "crash-in-application"]
         causes = [*likeliest, *(code for code in causes if code not in likeliest)]
     return Ranked(tuple(sorted(causes, key=lambda code: code not in confirmed)), confirmed)
+
+
+def may_be_freed_name(symptom: Symptom, facts: LogFacts) -> bool:
+    hit = symptom.hits[0]
+    is_of_name = re.search(r"(?i)(?:in|out)putname", hit.text)
+    is_garbled = "\ufffd" in hit.after[:10]
+    return bool(is_of_name) and (facts.binding == "c++" or is_garbled)
 
 
 def _may_lack_driver(symptom: Symptom, facts: LogFacts) -> bool:

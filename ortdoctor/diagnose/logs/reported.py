@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.logs.meanings import Meaning
+from ortdoctor.diagnose.logs.toolchains import TOOLS
 from ortdoctor.diagnose.signatures.blame import ORT, last_marked
 from ortdoctor.diagnose.signatures.scan import Hit, Hits
 from ortdoctor.diagnose.signatures.symptom import CHECK, CHECK_MODEL, Symptom, check_command
@@ -20,12 +21,24 @@ _ORT = r"(?-i:(?<![PS])(?<!AB|SH|FF)ORT)"  # in capitals, and not the end of IMP
 CLUES = {
     "mention": r"onnx(?<!\[[VIW]:onnx)(?!runtime[-_](?:ext|tools)|runtime[\w-]{0,12}(?:==|>=)?\d)"
     r"|InferenceSession|OrtSession|ort\.min\.js|ort-web|ort-wasm|execution provider|OrtValue|OrtApi"
-    rf"|ORT(?<={_ORT})"
+    rf"|ORT(?<={_ORT})|Ort(?<=(?-i:Ort))(?-i:[A-Z:])|ortWasm|ort[-_]sys|`ort`|_Oga(?-i:[A-Z])"
 }
 _OTHER_USERS = re.compile(
     r"torch[./\\]onnx|optimum\.exporters|tf2onnx|onnx2\w|onnx\.(?:load|checker)|onnxsim|trtexec"
     r"|Exportingtheoperator|Skippingonnx|test_onnx|\[TRT\]|readNetFromONNX|Barracuda"
     r"|Skippinglink|compatiblewiththisPython"  # pip says so of other platforms' wheels
+)
+# A frame, a class or a file of ORT's, and not a mere mention of the package.
+_OWN_NAME = re.compile(
+    r"ai\.onnxruntime\.|ML\.OnnxRuntime|Transforms\.Onnx|onnxruntime-(?:web|node|react)[\w-]*[/@]"
+    r"|Ort(?:::|[A-Z][a-z])|ort(?:\.min)?\.m?js|ort::|onnxruntime::"
+)
+_ERROR = re.compile(r"(?:Error|Exception|error)\]?:|(?<!_)ERROR|panicked|cannotbecast")
+_UNFAMILIAR = Meaning(
+    "",
+    "an error passes through ORT, and its message is unfamiliar",
+    "unexplained-error api-version-mismatch",
+    advice="Try the newest ORT, with every one of its packages in the same version.",
 )
 _BEFORE, _AFTER = 110, 130  # characters, less the white space
 _NOT = r"(?:failed to|failure|unable to|cannot|can't|could not|couldn't|error|exception)"
@@ -95,7 +108,7 @@ _STEPS = (
         rf"|{_NOT} (?:load|open|find|locat).{{0,20}}{_LIBRARY}.{{0,100}}{_RUNTIME}"
         rf"|{_RUNTIME}.{{0,20}}{_LIBRARY}.{{0,40}}(?:{_ABSENT}|{_NOT})"
         rf"|DllNotFound|UnsatisfiedLink|ERR_DLOPEN_FAILED",
-        "ORT's library does not load",
+        "ORT's native library does not load",
         "library-missing msvc-runtime-too-old wrong-architecture",
     ),
     Meaning(
@@ -204,7 +217,26 @@ def symptoms(hits: Hits) -> Iterator[Symptom]:
                 yield step.symptom(hit)
 
 
+def of_tools(hits: Hits) -> Iterator[Symptom]:
+    ours = [hit for hit in hits["mention"] if _is_left_with_ort(hit)]
+    for tool in TOOLS:
+        yield from (tool.symptom(hit) for hit in ours if tool.fits(_around(hit)))
+
+
+def unfamiliar(hits: Hits) -> Iterator[Symptom]:
+    """An error beside a name that only ORT has, whose own words may still tell its kind."""
+    for hit in hits["mention"]:
+        near = hit.before[-_BEFORE:] + hit.text + hit.after[:_AFTER]
+        if _is_left_with_ort(hit) and _OWN_NAME.search(near) and _ERROR.search(_around(hit)):
+            yield _UNFAMILIAR.symptom(hit)
+
+
+def _around(hit: Hit) -> str:
+    return hit.before + hit.text + hit.after
+
+
 def _is_left_with_ort(hit: Hit) -> bool:
     """The onnx package, exporters and other runtimes speak of ONNX too."""
-    around = hit.before + hit.text + hit.after
-    return last_marked(around) in (ORT, None) and not _OTHER_USERS.search(around)
+    if re.match(r"['\"][,\]]", hit.after) and hit.text.lower() == "executionprovider":
+        return False  # it is an item in a list of providers
+    return last_marked(_around(hit)) in (ORT, None) and not _OTHER_USERS.search(_around(hit))

@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from ortdoctor.diagnose.logs import directml, gpu_calls, not_offered, ort_error, others, reported
+from itertools import chain, islice
+
+from ortdoctor.diagnose.logs import (
+    backends,
+    directml,
+    gpu_calls,
+    not_offered,
+    ort_error,
+    others,
+    own_words,
+    reported,
+)
 from ortdoctor.diagnose.logs.ort_error import OrtError
 from ortdoctor.diagnose.signatures import (
     applications,
@@ -57,11 +68,13 @@ BACKGROUND = {
     **messages.clues_of((*_FINAL, *STAGES, *LAST_WORDS)),
     **gpu_calls.WORDS,
     **reported.CLUES,
+    **backends.CLUES,
 }
 
 # The general reading says all that these do, and names the node and the provider.
 _OUTER_LAYERS = (NODE_FAILS.symptom.summary, FAILS_TO_PREPARE.symptom.summary)
 _NAME_ABSENT = imports.NAME_NOT_SUPPLIED.symptom.summary
+_LONGEST_ERROR = 600  # characters, from its start to its innermost message
 # A program goes on without a provider that fails in these ways.
 _SURVIVED = ("library-missing", "provider-not-in-build", "provider-files-misplaced")
 
@@ -80,7 +93,8 @@ def symptoms_of_log(hits: Hits, error: OrtError | None) -> list[Symptom]:
     if error:
         found = _with_general_reading(found, hits, error)
     elif any(map(is_anothers, found)):
-        found = [each for each in found if not (each.vague and each.is_death)]
+        is_its_death = bool(hits["frame of a JVM"]) and not hits["ORT"]
+        found = [each for each in found if not (each.is_death and (each.vague or is_its_death))]
     elif all(each.note for each in found):
         found += _stage(hits)
     return _distinct(sorted(found, key=_precedence)) or ort_error.general_warning(hits)
@@ -101,13 +115,17 @@ def _with_general_reading(found: list[Symptom], hits: Hits, error: OrtError) -> 
         return found
     general = ort_error.general_symptom(error, hits)
     if general.causes == ("unexplained-error",) and not error.status:
+        if not error.is_message and any(each.is_death for each in found):
+            return found  # ORT's name is in a frame of the crash
         general = next(iter(_stage(hits)), general)
+    elif general.causes == ("unexplained-error",):
+        general = next(backends.symptoms(hits), general)
     return [general, *(each for each in found if not (each.vague and each.is_death))]
 
 
 def _accounts_for(symptom: Symptom, error: OrtError) -> bool:
     if symptom.warning:
-        return symptom.hits[0].line == error.hit.line
+        return 0 <= symptom.hits[0].offset - error.hit.offset < _LONGEST_ERROR
     if error.operator and _is_survived(symptom):
         return symptom.hits[0].offset > error.hit.offset
     return _names_cause(symptom)
@@ -118,11 +136,20 @@ def _stage(hits: Hits) -> list[Symptom]:
         each.pattern: [hit for hit in hits[each.pattern] if _is_near_failure(hit)]
         for each in STAGES
     }
-    told = [] if hits["warning"] and not hits["exception"] else reported.symptoms(hits)
+    only_warns = hits["warning"] and not hits["exception"]
     stage = messages.matched(STAGES, {**hits, **near_failure})
     starting = messages.matched([stages.STARTING_IN_DOTNET], {**hits, **near_failure})
     last = messages.matched(LAST_WORDS, hits)
-    return [*gpu_calls.unnumbered(hits), *starting, *last, *stage, *told][:1]
+    own = own_words.symptoms(hits)
+    known = [each for each in own if each.causes != ("unexplained-error",)]
+    readings = [gpu_calls.unnumbered(hits), loading.unattributed(hits), starting, last, known]
+    if not only_warns:
+        readings += [reported.of_tools(hits), backends.symptoms(hits)]
+    readings.append(stage)
+    if not only_warns:
+        readings += [reported.symptoms(hits), reported.unfamiliar(hits)]
+    readings.append(own)
+    return list(islice(chain(*readings), 1))
 
 
 def _is_near_failure(hit: Hit) -> bool:

@@ -54,7 +54,7 @@ APPLIED_ONLY_CPU = signature(
 ABORT_AT_EXIT = signature(
     r"mutex lock failed: Invalid argument",
     "the process aborts at exit, when ORT's environment outlives a lock that it uses",
-    "crash-in-application",
+    "released-too-late crash-in-application",
     RUN,
     "The work was done by then. Release every session and the environment before exit, or move "
     "off ORT 1.21, which does this on macOS.",

@@ -41,6 +41,7 @@ SIZE_IS_NOT_SHAPE = signature(
 NEGATIVE_SIZE = signature(
     r"tensor with negative value in shape|Shape must not have negative elements"
     r"|Received negative value in shape|dims\[\d\] must be an? (?:non-negative )?integer"
+    r"|Dimensions must be non-negative"
     r"|shape cannot contain any negative value|all dimensions must be >= [01] when creating",
     "a tensor is created with a negative size in its shape",
     "input-mismatch",
@@ -155,7 +156,8 @@ NOT_STARTED = signature(
     "ORT's environment is used before it is created, or is created twice",
     "crash-in-application option-causes-failure",
     RUN,
-    "Create the environment once, before any session or tensor, and check that this succeeded.",
+    "Create the environment once, before any session or tensor, and check that this succeeded. In "
+    "JavaScript, await the first session before you create another.",
 )
 IMPORT_GAVE_NONE = signature(
     r"'NoneType' object has no attribute '(?:InferenceSession|SessionOptions|get_available_prov"
@@ -188,13 +190,13 @@ SESSION_AS_MODULE = signature(
     "Call session.run(None, {{name: array}}), and choose the device with providers=[...].",
 )
 ERROR_NOT_DECODED = signature(
-    r"UnicodeDecodeError: 'utf-8' codec can't decode",
+    r"UnicodeDecodeError: 'utf-8' codec can't",
     "ORT raised an error in Windows' own language, and Python could not decode it",
     "model-node-fails model-unreadable out-of-memory",
     RUN,
     "Turn on Windows' option to use UTF-8 for language support, and the real error shows. It "
     "often comes from DirectML, or from a path with letters outside ASCII.",
-    only_with=r"_sess\.run\(|sess\.initialize_session\(|C\.InferenceSession\(",
+    only_with=r"og\.Model\(|generator\.\w{5,20}\(|_sess\.run\(|sess\.initialize_session\(|C\.InferenceSession\(",
 )
 RESULTS_DIFFER = signature(
     r"Not equal to tolerance rtol|Tensor-likes are not close",
@@ -215,7 +217,8 @@ RUN_LACKS_ARGUMENT = signature(
 )
 COLUMN_DIFFERS = signature(
     r"Input shape mismatch: Input '|Could not find input column '|doesn't match (?:in|out)put "
-    r"column|Onnx model doesn't have an? (?:in|out)put|does not exist in the ONNX model",
+    r"column|Onnx model doesn't have an? (?:in|out)put|does not exist in the ONNX model"
+    r"|Variable length input columns not|Schema mismatch for \w{3,12} column",
     "ML.NET's columns are not the model's inputs or outputs",
     "input-mismatch",
     "",

@@ -6,6 +6,11 @@ from ortdoctor.diagnose.signatures.symptom import (
     signature,
 )
 
+_ONE_NUGET_VERSION = (
+    "Reference the NuGet package Microsoft.ML.OnnxRuntime, in the version of the managed one, and "
+    "see that its onnxruntime.dll is beside the program: Windows has an older one in System32."
+)
+
 NODE_RELOADED = signature(
     r"Module did not self-register: '[^']{0,250}onnxruntime_binding\.node",
     "Node cannot load ORT's binding a second time",
@@ -18,15 +23,16 @@ NODE_BINDING_ABSENT = signature(
     r"Cannot find module '[^']{0,200}onnxruntime_binding\.node"
     r'|Could not dynamically require "[^"]{0,200}onnxruntime_binding\.node',
     "Node does not find ORT's binding",
-    "library-missing wrong-architecture",
+    "library-missing wrong-architecture no-build-available",
     CHECK_PROGRAM,
     "Mark onnxruntime-node as external, or a bundler leaves its binding behind.",
 )
 JAVA_FINDS_NONE = signature(
-    r"no onnxruntime(?:4j_jni)? in java\.library\.path",
+    r"no onnxruntime(?:4j_jni)? in java\.library\.path|couldn't find \"libonnxruntime",
     "the jar has no ORT for this platform, and Java finds none",
     "wrong-architecture library-missing",
     CHECK_PROGRAM,
+    "Use a 64-bit JDK on x86-64 or Arm. Android needs onnxruntime-android in place of the jar.",
 )
 DOTNET_CANNOT_LOAD = signature(
     r"Unable to load (?:shared library|DLL) 'onnxruntime",
@@ -36,7 +42,8 @@ DOTNET_CANNOT_LOAD = signature(
     vague=True,
 )
 NO_ENTRY_POINT = signature(
-    r"undefined symbol: OrtGetApiBase|function 'OrtGetApiBase' not found"
+    r"undefined symbol: OrtGetApiBase(?<!error: undefined symbol: OrtGetApiBase)(?!, version)"
+    r"|function 'OrtGetApiBase' not found"
     r"|expected `OrtGetApiBase` to be present|`OrtGetApiBase` must be present"
     r"|does not export `OrtGetApiBase`|Error looking up OrtGetApiBase|finding OrtGetApiBase",
     "what was loaded as ORT lacks its entry point",
@@ -44,8 +51,8 @@ NO_ENTRY_POINT = signature(
     CHECK_PROGRAM,
 )
 PROVIDER_LOADED_DIRECTLY = signature(
-    r"undefined symbol: Provider_GetHost",
-    "a provider library was loaded by something other than ORT",
+    r"undefined symbol: Provider_GetHost|undefined reference to [`']Provider_GetHost",
+    "a provider library is linked or loaded by something other than ORT",
     "provider-linked-directly",
 )
 API_TOO_OLD = signature(
@@ -116,9 +123,9 @@ JAVA_CANNOT_LOAD = signature(
 )
 JAVA_CLASS_STRIPPED = signature(
     r"ClassNotFoundException: (?:Didn't find class \")?ai\.onnxruntime"
-    r"|NoClassDefFoundError: ai/onnxruntime|NoSuchMethodError: no non-static method \"Lai/onnxr",
+    r"|NoClassDefFoundError: ai[./]onnxruntime|NoSuchMethodError: no non-static method \"Lai/onnxr",
     "a class of ORT's Java package is not in the application",
-    "ort-not-installed",
+    "ort-not-installed files-damaged",
     CHECK_PROGRAM,
     "Put ORT's jar on the class path. If R8 or ProGuard shrinks the app, add the rule "
     "-keep class ai.onnxruntime.** {{ *; }}",
@@ -136,15 +143,17 @@ DOTNET_GETS_OLDER = signature(
     "the native ORT that .NET loaded has no API of the managed package's version",
     "api-version-mismatch library-shadowed",
     CHECK_PROGRAM,
-    "Give every Microsoft.ML.OnnxRuntime package one version, and see that its onnxruntime.dll is "
-    "beside the program: Windows has an older one in System32.",
+    _ONE_NUGET_VERSION,
     only_with=r"NativeMethods' threw|OnnxRuntime\.NativeMethods\.\.cctor",
 )
 DOTNET_ENTRY_ABSENT = signature(
-    r"entry point named 'Ort(?!SessionOptionsAppend)\w+' in",
+    r"entry point named '(?:Release)?Ort(?!SessionOptionsAppend)\w+' in"
+    r"|find entry point 'Ort(?!h|SessionOptionsAppend)"
+    r"|EntryPointNotFoundException: Ort(?!SessionOptionsAppend)",
     "the native ORT that .NET loaded is of another release than the managed package",
     "api-version-mismatch library-shadowed",
     CHECK_PROGRAM,
+    _ONE_NUGET_VERSION,
 )
 DOTNET_ASSEMBLY_ABSENT = signature(
     r"Could not load file or assembly 'Microsoft\.ML\.OnnxRuntime",
@@ -170,7 +179,7 @@ USED_AFTER_CLOSE = signature(
     r"on a closed OrtSession|Trying to use a closed (?:Ort|Onnx|Session)|The tensor is disposed"
     r"|cannot run inference\. invalid session id|Session already (?:disposed|started)",
     "a session or a tensor is used after it was closed, or by two runs at once",
-    "crash-in-application",
+    "crash-in-application released-too-early",
     RUN,
-    "Keep it open until its last use, and in JavaScript wait for one run before the next.",
+    "Keep it open until its last use, and in JavaScript await one run before the next.",
 )

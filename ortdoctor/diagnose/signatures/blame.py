@@ -15,7 +15,8 @@ KNOWN_TO_BE_ORT = Hit(0, 0, "", "", (), "", "")
 
 # The text that these are searched in has no white space.
 _ORT_MARK = re.compile(
-    r"\[ONNXRuntimeError\]|\[[EF]:onnxruntime|onnxruntime::|Ort::|OrtException|EPError"
+    r"\[ONNXRuntimeError\]|\[[EF]:onnxruntime|onnxruntime::|EPError"
+    r"|(?<![psh])(?<!ab)Ort(?:::|Exception)"  # not the end of import, sort, short or abort
     r"|onnxruntime[\\/.]+(?:capi|core|__init__|python|transformers|quantization|dll)"
     r"|onnxruntime_(?:src|pybind|providers|binding|inference)|libonnxruntime|onnxruntime4j"
     r"|onnxruntime-(?:node|web)[\\/]|ai\.onnxruntime|ML\.OnnxRuntime|(?:import|from)onnxruntime"
@@ -31,7 +32,23 @@ _OTHER_MARKS = (
     (re.compile(r"dso_loader|Couldnotloaddynamiclibrary|tensorflow/\w+/"), "tensorflow"),
     (re.compile(r"[A-Z]:faster_whisper|ctranslate2|Detectedlanguage'"), "ctranslate2"),
     (re.compile(r"cv2\.error|OpenCV\(\d"), "cv2"),
+    (
+        re.compile(
+            r"cannotimportname'\w+'from'(?!onnx|numpy)(\w{2,40})[\w.]*'\([^)]{0,200}-packages"
+        ),
+        None,
+    ),
     (re.compile(r"ggml[_-]cuda|llama_model_load"), "llama.cpp"),
+)
+# In Java and .NET, an exception from ORT has ORT's frames on top.
+_MANAGED_FRAME = re.compile(r"[).]at(?!java\.|jdk\.|sun\.|System\.)[\w$]+(?:\.[\w$<>]+){2,}\(")
+_CODE_FILE = re.compile(r"(?i)[\w+.-]\.(?:so(?![a-z])|dll|dylib|wasm|node(?!_))|-packages[\\/]")
+# ORT itself, and the libraries that it or its providers load.
+_NEAR_ORT = re.compile(
+    r"(?i)onnx|(?<![a-z])ort[-_.]|lib(?:cu|nv|c\.so|c\+\+|stdc|gomp|hip|amdhip|roc|art\.)|Qnn"
+    r"|cud(?:nn|art)|cu(?:blas|fft)|nvinfer|nvrtc|"
+    r"zlibwapi|msvcp|vcruntime|ucrtbase|ntdll|kernelbase|DirectML"
+    r"|openvino|MIOpen|migraphx|xrt_|numpy"
 )
 _TITLES = {
     "torch": "PyTorch",
@@ -62,3 +79,11 @@ def last_marked(text: str) -> str | None:
 
 def is_anothers(hit: Hit, hits: Hits) -> bool:
     return KNOWN_TO_BE_ORT not in hits["ORT"] and raiser(hit) not in (ORT, None)
+
+
+def may_be_orts(excerpt: str) -> bool:
+    """False for a few lines that show another's mark, or only others' frames and files."""
+    if last_marked(excerpt) not in (ORT, None):
+        return False
+    shows_code = _MANAGED_FRAME.search(excerpt) or _CODE_FILE.search(excerpt)
+    return not shows_code or bool(_NEAR_ORT.search(excerpt))

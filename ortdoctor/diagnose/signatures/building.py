@@ -32,9 +32,10 @@ LINKS_OTHER_PLATFORM = signature(
     r"|file (?:format )?not recognized)|onnxruntime\.lib ?: warning LNK4272"
     r"|building for '?iOS.{0,250}onnxruntime|ignoring file .{0,200}onnxruntime",
     "the linker is given an ORT for another processor or platform",
-    "wrong-architecture",
+    "wrong-architecture files-damaged",
     "",
-    "Link the archive of ORT for the target's processor and platform.",
+    "Link the archive of ORT for the target's processor and platform. If the file is tiny, it is a "
+    "symbolic link that was copied as text.",
 )
 HEADER_NOT_FOUND = signature(
     r"Cannot open include file: '[\w/]{0,40}(?:onnxruntime|provider_factory)"
@@ -57,7 +58,8 @@ PATH_IS_NARROW = signature(
     "ORTCHAR_T, or std::filesystem::path's c_str().",
 )
 MINGW = signature(
-    r"'_Frees_ptr_opt_' has not been|'_stdcall' (?:was not|has not)|specstrings\.h: No such",
+    r"'_Frees_ptr_opt_' has not been|type name '_Frees_ptr_opt_'"
+    r"|'_stdcall' (?:was not|has not)|specstrings\.h: No such",
     "this compiler lacks the annotations of Visual C++ that ORT's header uses",
     "no-build-available",
     "",

@@ -26,6 +26,14 @@ KEYWORD_NOT_IN_API = signature(
     advice="Upgrade ORT, or use an older release of the caller.",
     only_with=r"InferenceSession",
 )
+TOOL_CALLED_OTHERWISE = signature(
+    r"Quantizer\.__init__\(\) (?:got an unexpected|missing|takes)"
+    r"|quantize_(?:dynamic|static)\(\) (?:got an unexpected|missing|takes)",
+    "the caller was written for another release of ORT's quantiser",
+    "dependency-mismatch api-version-mismatch",
+    "",
+    "Upgrade the caller, such as Optimum or Olive, or install the ORT that it was written for.",
+)
 NATIVE_METHOD_ABSENT = signature(
     r"UnsatisfiedLinkError: '?(?:\w{3,7} )?ai\.onnxruntime\.|No implementation found for .{0,40}"
     r"ai\.onnxruntime\.",

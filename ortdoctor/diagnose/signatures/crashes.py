@@ -42,7 +42,8 @@ def _status(*codes: int, words: str = "") -> str:
 _SEGFAULT = (
     "Segmentation fault", "segfault at", "Speicherzugriffsfehler", "Erreur de segmentation",
     "Violación de segmento", "Ошибка сегментирования", "段错误", "EXC_BAD_ACCESS",
-    "segmentation violation", "Fatal signal 11",
+    "segmentation violation", "Fatal signal 11", "general protection fault",
+    r"Invalid (?:read|write) of size \d",
 )  # fmt: skip
 _ABORT = (
     r"Aborted \(core dumped", "Error: Aborted", "Abort trap", "IOT instruction", "zsh: abort",
@@ -113,13 +114,14 @@ _CLUES = {
     **{pattern: pattern for pattern in ENDINGS},
     "segfault": SEGFAULT,
     "access violation": ACCESS_VIOLATION,
-    "initialiser": r"call_init|_dl_init",
+    "initialiser": r"call_init|_dl_init|_GLOBAL__sub_I_",
     "before main": r"_dl_start_user",
     "dlopen": r"dl_open_worker|_dl_open|dlopen_doit|LoadDynamicLibrary",
     "provider library": r"libonnxruntime_providers_(?!shared)(\w{2,30})\.so",
     "parallel": r"parallel_executor|ParallelExecutor|ORT_PARALLEL",
     "uses CUDA": r"CUDAExecutionProvider|providers[_/]cuda|onnxruntime::cuda|libcud|cuda_exec"
     r"|Arena for Cuda|CudaPinned|CUDA provider",
+    "exit": r"__run_exit_handlers|__cxa_finalize|_dl_fini|LdrShutdownProcess|execute_onexit_table",
     "binding": r"run_with_iobinding|RunWithBinding",
     "C++ library": r"msvcp140\.dll[!+]|\(msvcp140\.dll\)|name: msvcp140|Mtx_lock|mtx_do_lock",
     "DirectML": r"DirectML|DmlExecutionProvider",
@@ -162,6 +164,11 @@ def _memory_fault(hits: Hits) -> Iterator[Symptom]:
         return
     if hits["initialiser"] and hits["provider library"]:
         yield _in_initialiser(hits, death)
+    elif hits["exit"]:
+        summary = "the process dies as it exits, after its work is done"
+        advice = "Release every session, and then the environment, before main returns."
+        causes = "released-too-late crash-in-application"
+        yield _symptom(summary, causes, RUN, *death, hits["exit"][0], advice=advice)
     elif hits["binding"]:
         summary = "the process dies in a run with an IO binding"
         causes = "binding-device-mismatch crash-in-application"

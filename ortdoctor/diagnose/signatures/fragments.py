@@ -50,19 +50,27 @@ DLL_NOT_FOUND_AT_START = signature(
     "Copy {0} into the program's folder.",
 )
 NAME_ABSENT = signature(
-    r"module 'onnxruntime(?:_genai)?' has no attribute '(\w{1,60})'"
+    r"module 'onnxruntime(?:_genai)?' has no attribute '(\w{1,60})"
     r"|cannot import name '(\w{1,60})' from 'onnxruntime[\w.]*'",
     "the ORT that was imported has no {0}",
     "files-damaged dependency-mismatch conflicting-packages package-shadowed",
     vague=True,
 )
 DOTNET_VIOLATION = signature(
-    r"System\.AccessViolationException|System\.ExecutionEngineException|BadImageFormatException",
+    r"System\.AccessViolationException|System\.ExecutionEngineException",
     ".NET meets a fault in ORT's native library",
-    "msvc-runtime-too-old wrong-architecture crash-in-application",
+    "msvc-runtime-too-old unexplained-crash wrong-architecture crash-in-application",
     CHECK_PROGRAM,
     "Install the newest Visual C++ redistributable, and build for x64, not AnyCPU. See that no "
     "session or tensor is disposed while it is in use.",
+    needs_ort=True,
+)
+DOTNET_BAD_IMAGE = signature(
+    r"BadImageFormatException",
+    ".NET finds an ORT of another bitness or processor",
+    "wrong-architecture files-damaged",
+    CHECK_PROGRAM,
+    "Build for x64 or arm64, not AnyCPU, and turn off Prefer 32-bit.",
     needs_ort=True,
 )
 TWO_COPIES_OF_ONNX = signature(
@@ -106,7 +114,7 @@ GO_POINTER_IS_NIL = signature(
     anyones=True,
 )
 NOT_CAUGHT = signature(
-    r"exception of type Ort::Exception(?!:)|C\+\+ exception: Ort::Exception at memory",
+    r"exception of type Ort::Exception(?!:)|C\+\+.{1,12}: Ort::Exception(?!:)",
     "ORT threw an exception that the program did not catch, so its message is lost",
     "unexplained-error model-unreadable input-mismatch model-too-new",
     RUN,
@@ -126,6 +134,14 @@ NODE_LACKS_PROVIDER = signature(
     "provider-not-in-build",
     "",
     "Take {0} out of executionProviders. wasm and webgl are in onnxruntime-web only.",
+)
+LINUX_BUILD_ON_ANDROID = signature(
+    r"dlopen failed: library \"(?:lib(?:c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so\.\d|ld-linux)",
+    "a build for Linux is packed into an Android app",
+    "wrong-architecture",
+    "",
+    "Use the library in onnxruntime-android, which is built for Android's own C library.",
+    needs_ort=True,
 )
 STACK_IN_ORT = signature(
     r"\(\) from [\w./+-]{0,200}libonnxruntime\.so",

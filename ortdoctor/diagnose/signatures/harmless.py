@@ -34,7 +34,7 @@ MANY_COPIES = signature(
     "many Memcpy nodes are harmless to the results, but cost speed",
     HARMLESS,
     CHECK_MODEL,
-    "The GPU lacks kernels for many nodes, as is common in a model quantised to int8. If it is "
+    "Many nodes run on the CPU, as is common in a model quantised to int8. If it is "
     "slow, use the float16 or float32 model, a newer ORT or an older opset.",
 )
 UNUSED_WEIGHTS = signature(

@@ -144,7 +144,8 @@ NO_PRELOAD = signature(
     advice="Upgrade ORT to 1.21 or later, or import torch first in place of that call.",
 )
 NUMPY_OTHER_LAYOUT = signature(
-    r"numpy\.core\.multiarray failed to import|numpy\.dtype size changed",
+    r"numpy\.core\.multiarray failed to import|numpy\.dtype size changed"
+    r"|No module named 'numpy\._?core",
     "a module was built for another NumPy than the one that is installed",
     "numpy-mismatch",
     vague=True,

@@ -4,6 +4,10 @@ from ortdoctor.diagnose.signatures.symptom import ADVISE, signature
 
 _BUILD = "gpu|directml|openvino|silicon|rocm|training|qnn"
 _PACKAGE = rf"[`'\"]?(onnxruntime(?:[-_](?:{_BUILD}))?)(?![-_](?:extensions|tools|genai))"
+SKIP_DOWNLOAD = (
+    "Set ONNXRUNTIME_NODE_INSTALL=skip (before 1.22, ONNXRUNTIME_NODE_INSTALL_CUDA=skip) and "
+    "install again. The CPU needs no download."
+)
 
 NO_WHEEL = signature(
     rf"satisfies the requirement {_PACKAGE}|No matching distribution found for {_PACKAGE}"  # pip
@@ -46,10 +50,9 @@ FILES_IN_USE = signature(
 NPM_CANNOT_DOWNLOAD = signature(
     r"onnxruntime-node[\\/]+script[\\/]+install|node \./script/install",
     "onnxruntime-node's install script cannot download its CUDA files",
-    "no-build-available",
+    "no-build-available ort-not-installed",
     "",
-    "Set ONNXRUNTIME_NODE_INSTALL=skip (before 1.22, ONNXRUNTIME_NODE_INSTALL_CUDA=skip) and "
-    "install again. The CPU needs no download.",
+    SKIP_DOWNLOAD,
     needs_ort=True,
 )
 NPM_HAS_NONE = signature(
@@ -64,7 +67,7 @@ BUNDLER_TAKES_BINDING = signature(
     r"No loader is configured for \"\.node\" files|Module parse failed: Unexpected character"
     r"|Can't resolve 'onnxruntime-node",
     "a bundler tries to pack ORT's native binding",
-    "library-missing",
+    "library-missing extension-missing",
     "",
     "Mark onnxruntime-node as external (in Next.js, serverExternalPackages).",
     needs_ort=True,
@@ -81,10 +84,11 @@ CRATE_HAS_NONE = signature(
 )
 NOT_LINKED = signature(
     r"undefined reference to [`']OrtGetApiBase|unresolved external symbol \w{0,7}OrtGetApiBase"
+    r"|error: undefined symbol: OrtGetApiBase"
     r"|\"_OrtGetApiBase\", referenced from|cannot find -lonnxruntime"
     r"|cannot open (?:input )?file '[^']{0,200}onnxruntime\.lib",
     "the linker is not given ORT's library",
-    "library-missing wrong-architecture",
+    "library-missing symbol-unresolved wrong-architecture",
     "",
     "Link with -L ORT/lib -lonnxruntime (onnxruntime.lib on Windows), from the archive for this "
     "processor.",
@@ -133,6 +137,16 @@ LEFT_HALF_REMOVED = signature(
     advice="Close every program that uses ORT, delete the folders site-packages/~nnxruntime*, and "
     "install it again.",
     vague=True,
+)
+PIN_IS_BROKEN = signature(
+    r"requires (protobuf|numpy|onnx|onnxruntime[\w-]{0,10}?)[<>=!~].{0,60}but you have",
+    "pip has installed a release of {0} that another package does not take",
+    "dependency-mismatch",
+    ADVISE,
+    "Install the packages in one command, so that pip chooses a {0} that suits them all.",
+    only_with=r"onnx",
+    vague=True,
+    warning=True,
 )
 INDEX_NOT_REACHED = signature(
     r"connection broken by|Read timed out|CERTIFICATE_VERIFY_FAILED|Could not fetch URL"

@@ -13,6 +13,15 @@ IN_GRAPHICS_DRIVER = signature(
     only_with=r"DirectML\.dll|onnxruntime\.dll",
     vague=True,
 )
+IN_CUDNN = signature(
+    r"\(cudnn\w{0,20}64_\d\.dll\)|module name: cudnn|\[libcudnn\w{0,20}\.so[.\d]{0,8}\+0x",
+    "the process dies in cuDNN",
+    "library-mixed library-missing unexplained-crash",
+    "ortdoctor check --require cuda",
+    "Keep one whole copy of cuDNN, for this CUDA. On Windows, cuDNN 8 needs zlibwapi.dll too.",
+    vague=True,
+    needs_ort=True,
+)
 HEAP_IS_DAMAGED = signature(
     r"pointer being freed was not allocated|malloc\(\): (?:corrupted|invalid|unaligned|unsorted)"
     r"|munmap_chunk\(\): invalid|free\(\): double free|heap corruption|HEAP\[|Scudo ERROR"
@@ -83,7 +92,7 @@ KILLED = signature(
 )
 BARE_NUMBER = signature(
     r"Uncaught (?:\(in promise\) )?\d{6,10}|Error: \d{7,10}(?![\d.:-])|error code = \d{6,10}"
-    r"|ONNX model: \d{6,10}|" + _ONLY_A_NUMBER,
+    r"|model: \d{7,10}(?![\d.:-])|ONNX model: \d{6,10}|" + _ONLY_A_NUMBER,
     "onnxruntime-web throws the address of an exception, in place of its message",
     "out-of-memory model-node-fails model-too-new",
     "",

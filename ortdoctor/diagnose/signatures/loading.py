@@ -19,6 +19,7 @@ _WINDOWS_WORDS = {
     "specified module could not be found": 126,
     "Can't find dependent libraries": 126,
     "找不到指定的模块": 126,
+    "找不到指定的模組": 126,
     "specified procedure could not be found": 127,
     "The procedure entry point": 127,
     "找不到指定的程序": 127,
@@ -27,6 +28,7 @@ _WINDOWS_WORDS = {
     "operating system cannot run %1": 182,
     "initialization routine failed": 1114,
     "初始化例程失败": 1114,
+    "初始化例行程序失敗": 1114,
     "Initialisierungsroutine ist fehlgeschlagen": 1114,
     "routine d'initialisation d'une biblioth": 1114,
     "rutina de inicializaci": 1114,
@@ -40,7 +42,8 @@ _CLUES = {
     "not found": r": cannot open shared object file(?!: Permission)",
     "not found, by name": r"Error loading shared library (lib[\w+.-]{1,60}\.so[.\d]*): No such"
     r'|dlopen failed: library "(?:[^"]{0,200}/)?(lib[\w+.-]{1,60}\.so)" not found',
-    "musl's symbol": r"Error relocating .{0,250}: symbol not found",
+    "musl's symbol": r"Error relocating .{0,250}: symbol not found"
+    r"|\.so[.\d]*: \w{2,60}: symbol not found",
     _IN_WORDS: "|".join(_WINDOWS_WORDS),
     "forbidden": r": cannot open shared object file: Permission",
     "cut": r": file too short|: cannot read file data|: invalid ELF header",
@@ -48,10 +51,11 @@ _CLUES = {
     "no version": r": version [`']([\w.]{1,40})' not found",
     "no symbol": r": undefined symbol: (?!Provider_GetHost|RegisterCustomOps|OrtGetApiBase)",
     "cuDNN part": r"Unable to load any of \{(libcudnn\w+\.so)"
-    r"|Could not locate ((?:cudnn\w+|zlibwapi|nvrtc\w+)\.dll)",
+    r"|Could not locate ((?:cudnn\w+|cublas\w+|zlibwapi|nvrtc\w+)\.dll)",
     "cuDNN part, numbered": r"Could not load library (cudnn\w+\.dll)\. Error code (\d+)",
-    "not found on macOS": r"Library not loaded: [\w@./-]{0,200}(libonnxruntime[\w.]*?\.dylib)",
-    "musl": r"Error loading shared library ld-linux[\w.-]*: No such file or directory",
+    "not found on macOS": r"Library not loaded: [\w@./-]{0,200}(libonnxruntime[\w.-]*?\.dylib)",
+    "musl": r"Error loading shared library ld-linux[\w.-]*: No such file or directory"
+    r"|Error loading shared library /[\w/.-]{1,200}onnxruntime\.so: No such",
     "Node on Windows": r"Error: The specified module could not be found\."
     r"\\\\\?\\[^']{0,240}onnxruntime_binding\.node",
     "cuBLAS for cuDNN": CUBLAS_NOT_LOADED,
@@ -104,6 +108,16 @@ def unclaimed(hits: Hits) -> Iterator[Symptom]:
     for hit in hits["not found"]:
         if raiser(hit) is None and nvidia_library(_library_of(hit)):
             yield replace(_not_found(hit, _library_of(hit)), anyones=True)
+
+
+def unattributed(hits: Hits) -> Iterator[Symptom]:
+    """Windows' sentences in an excerpt that shows no library at all."""
+    for hit in hits[_IN_WORDS] if hits["ORT"] else ():
+        number = _NUMBER_OF_WORDS.get(hit.text.lower())
+        names_file = re.search(r"(?i)\.(?:dll|node|pyd|exe)", hit.before + hit.after)
+        if number and raiser(hit) is None and not names_file:
+            summary, causes = WINDOWS_ERRORS[number]
+            yield _symptom(hit, f"{summary} (Windows error {number})", causes)
 
 
 def _library_of(hit: Hit) -> str:
@@ -160,11 +174,7 @@ def _posix(hits: Hits) -> Iterator[Symptom]:
             continue
         summary = f"the {_library_of(hit)} that was loaded lacks {hit.groups[0]}"
         yield _symptom(hit, summary, ("library-shadowed", "symbol-version-missing"))
-    for hit in _about_ort(hits["musl"]):
-        yield _symptom(
-            hit, "ORT was built for glibc, and this system has musl", ("wrong-architecture",)
-        )
-    for hit in _about_ort(hits["musl's symbol"]):
+    for hit in _about_ort([*hits["musl"], *hits["musl's symbol"]]):
         yield _symptom(
             hit, "ORT was built for glibc, and this system has musl", ("wrong-architecture",)
         )

@@ -51,7 +51,7 @@ TWO_COPIES_IN_APP = signature(
     "Exclude ORT from one of them. Gradle's pickFirst works only if both want the same release.",
 )
 JAVA_HEAP_FULL = signature(
-    r"java\.lang\.OutOfMemoryError",
+    r"java\.lang\.OutOfMemoryError|until OOM, target",
     "Java's heap ran out, as it does when a large model is read into a byte array",
     "out-of-memory",
     "",
@@ -61,7 +61,7 @@ JAVA_HEAP_FULL = signature(
 APPLE_REFUSES_FRAMEWORK = signature(
     r"onnxruntime[\w-]{0,20}\.framework.{0,120}(?:minimum OS Version|MinimumOSVersion)",
     "Apple refuses the minimum OS version that ORT's framework declares",
-    "no-build-available",
+    "no-build-available release-bug",
     "",
     "Upgrade ORT, or set MinimumOSVersion in the framework's Info.plist to the app's own.",
 )
@@ -76,7 +76,7 @@ NNAPI_FAILS = signature(
 CLASSES_SHRUNK = signature(
     r"JNI DETECTED ERROR IN APPLICATION: (?:java_class|mid) == null",
     "ORT's native code does not find a Java class or method, which R8 or ProGuard has removed",
-    "ort-not-installed",
+    "ort-not-installed files-damaged crash-in-application",
     "",
     "Add the rule -keep class ai.onnxruntime.** {{ *; }}",
     needs_ort=True,

@@ -7,7 +7,8 @@ from ortdoctor.diagnose.signatures.symptom import (
 )
 
 BAD_INPUT = signature(
-    r"Unexpected input data type|Invalid rank for input|Got invalid dimensions for input"
+    r"Unexpected input data type|Actual: \(N11onnxruntime"
+    r"|Invalid rank for input|Got invalid dimensions for input"
     r"|Invalid Feed Input Name|Invalid input name|are missing from input feed"
     r"|Model requires \d+ inputs",
     "ORT refuses the inputs that it was given",
@@ -67,6 +68,7 @@ INVALID_GRAPH = signature(
     "ORT finds the graph invalid",
     "model-invalid model-optimizer-fails",
     CHECK_MODEL,
+    anyones=True,  # the exporters' checker has the same words
 )
 DIVIDES_BY_ZERO = signature(
     r"Integer division by zero(?<!ZeroDivisionError: integer division by zero)"
@@ -91,9 +93,9 @@ NODE_FAILS = signature(
 )
 NO_KERNEL = signature(
     r"Could not find an implementation for|is not a registered function/op"
-    r"|Failed to find kernel for",
+    r"|Failed to find kernel (?:for|def)",
     "ORT has no kernel for one of the model's operators",
-    "model-node-fails",
+    "model-node-fails model-too-new",
     CHECK_MODEL,
     "Upgrade ORT, or export that node in a type that has a kernel, such as float32 or uint8. A "
     "custom operator needs its library registered first.",
@@ -127,7 +129,7 @@ BINDING_REFUSES_INPUT = signature(
     r"is missing in 'feeds'|Input name:? '.{1,80}' is not in the metadata"
     r"|Tensor element data type discovered|Tensor's size\(\d+\) does not match data length"
     r"|Unknown input name .{1,80}, expected one of|Unexpected number of inputs, expected"
-    r"|not enough space: expected \d+, got|input name cannot be empty",
+    r"|not enough space: expected|input name cannot be empty",
     "ORT's binding refuses the inputs that it was given",
     "input-mismatch",
     RUN,
@@ -149,7 +151,8 @@ MODEL_NOT_OPENED = signature(
 DATA_NOT_SUPPLIED = signature(
     r"Failed to load external data file|Module\.MountedFiles is not available"
     r"|GetFileLength for .{1,250} failed"
-    r"|file_size: (?:The system cannot find|No such file).{0,200}data|open file .{1,200}data fail",
+    r"|file_size: (?:The system cannot find|No such file).{0,200}data|open file .{1,200}data fail"
+    r"|initialization: file_size:|invalid external data|External mounted files are not",
     "the model's external data is missing or cut short",
     "model-unreadable",
     CHECK_MODEL,

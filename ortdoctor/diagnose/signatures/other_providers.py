@@ -14,7 +14,8 @@ TENSORRT_NEEDS_SHAPES = signature(
     "TensorRT needs the shape of each tensor, and the model lacks some",
     "model-node-fails",
     f"{CHECK_MODEL} --require tensorrt",
-    "Run python -m onnxruntime.tools.symbolic_shape_infer on the model, and load its output.",
+    "Run shape inference, with python -m onnxruntime.tools.symbolic_shape_infer, and load its "
+    "output.",
     provider=_TENSORRT,
 )
 TENSORRT_STALE_ENGINE = signature(

@@ -23,13 +23,13 @@ BUNDLER_LACKS_MODULE = signature(
 )
 POLICY_OF_PAGE = signature(
     r"Content Security Policy|wasm-unsafe-eval|import\(\) is disallowed on ServiceWorker"
-    r"|URL\.createObjectURL is not a function|Wasm code generation disallowed",
-    "the page, extension or worker forbids the way in which onnxruntime-web loads its code",
-    "execution-refused library-missing",
+    r"|Wasm code generation disallowed",
+    "the page, extension or service worker forbids the way in which onnxruntime-web loads its code",
+    "execution-refused",
     "",
     "Allow 'wasm-unsafe-eval' in the Content Security Policy, serve the ort-wasm* files from your "
     "own origin, and set ort.env.wasm.numThreads to 1.",
-    only_with=r"onnxruntime|ort-wasm|no available backend found",
+    only_with=r"onnxruntime|ort-wasm|no available backend found|ERR: \[wasm\]",
 )
 MACOS_REFUSES = signature(
     r"different Team IDs|library load disallowed by system policy|not valid for use in process"
@@ -103,7 +103,8 @@ DOTNET_ON_OTHER_PLATFORM = signature(
     "Set the project's PlatformTarget to x64.",
 )
 DOTNET_HAS_TWO = signature(
-    r"multiple publish output files with the same relative path.{0,250}onnxruntime",
+    r"multiple publish output files with the same relative path.{0,250}onnxruntime"
+    r"|files with the same destination path '(?:onnxruntime|DirectML)",
     "two NuGet packages each bring a copy of ORT",
     "conflicting-packages",
     "",
@@ -122,11 +123,11 @@ NODE_THREADS_CLASH = signature(
     "onnxruntime-node is used from more than one thread, which older releases do not survive",
     "node-binding-reloaded crash-in-application",
     "",
-    "Upgrade onnxruntime-node, or use it from one thread or a child process.",
+    "Upgrade onnxruntime-node, or use it from one worker thread or a child process.",
     needs_ort=True,
 )
 ORDINAL_ABSENT = signature(
-    r"The ordinal \d{1,5} could not be located",
+    r"ordinal \d{1,5} could not be located",
     "Windows loaded another copy of a DLL than the program was linked with",
     "library-shadowed api-version-mismatch",
     CHECK_PROGRAM,
@@ -144,7 +145,7 @@ CUDNN_SYMBOL_ABSENT = signature(
     anyones=True,
 )
 API_IS_NULL = signature(
-    r"Ort::GetApi\(\.\.\.\) returned nullptr|Failed to initialize ONNX Runtime API\. It could",
+    r"Ort::GetApi\(\.\.\.\).{1,12}nullptr|Failed to initialize ONNX Runtime API\. It could",
     "the ORT library that was loaded is older than the caller needs",
     "api-version-mismatch library-shadowed",
     CHECK_PROGRAM,

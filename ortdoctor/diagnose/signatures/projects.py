@@ -1,5 +1,6 @@
 """What a project's compiler or package builder says when ORT is not set up in it."""
 
+from ortdoctor.diagnose.signatures.installers import SKIP_DOWNLOAD
 from ortdoctor.diagnose.signatures.symptom import signature
 
 _TYPES = "OnnxRuntime|InferenceSession|NamedOnnxValue|DenseTensor|OrtValue"
@@ -39,7 +40,7 @@ POD_NOT_LINKED = signature(
 PLUGIN_NOT_BUILT_IN = signature(
     r"MissingPluginException\(.{0,150}onnx|Failed to lookup symbol '_?Ort(?!h)",
     "the Flutter app was built without ORT's native part, or that part was stripped",
-    "library-missing symbol-missing",
+    "library-missing symbol-unresolved library-shadowed",
     "",
     "Build the whole app again after flutter clean. On iOS, run pod install, and set Strip Style "
     "to Non-Global Symbols.",
@@ -57,10 +58,9 @@ PACKAGE_NOT_BUILT = signature(
 NPM_SCRIPT_FAILS = signature(
     r"path [\w:\\/.@-]{0,200}node_modules[\\/]+onnxruntime-node",
     "onnxruntime-node's install script fails, most often as it downloads its CUDA files",
-    "no-build-available",
+    "no-build-available ort-not-installed",
     "",
-    "Set ONNXRUNTIME_NODE_INSTALL=skip (before 1.22, ONNXRUNTIME_NODE_INSTALL_CUDA=skip) and "
-    "install again. The CPU needs no download.",
+    SKIP_DOWNLOAD,
     only_with=r"command failed",
     vague=True,
 )
@@ -69,7 +69,7 @@ FUNCTION_NOT_LINKED = signature(
     r"|unresolved external symbol (?:__imp_)?_?(Ort(?!h)\w{3,60}?) referenced"
     r"|\"_(Ort(?!h)\w{3,60})\", referenced from",
     "the linker does not find ORT's function {0}",
-    "library-missing api-version-mismatch",
+    "library-missing symbol-unresolved api-version-mismatch",
     "",
     "Link with -lonnxruntime (onnxruntime.lib on Windows), after your own files, and take the "
     "library and the headers from one release.",

@@ -12,7 +12,8 @@ from ortdoctor.diagnose.signatures.scan import Hits, scan
 from ortdoctor.diagnose.signatures.symptom import Reader, Symptom
 
 NAMES_ORT = (
-    r"onnxruntime|ExecutionProvider|Ort::Exception|OrtException|CUDNN_FE failure|ort-wasm|ort-sys"
+    r"onnxruntime|ExecutionProvider|Ort::Exception|CUDNN_FE failure|ort-wasm|ort-sys"
+    r"|OrtException(?<=(?-i:Ort)Exception)"  # not the end of ImportException
     r"|Non-zero status code returned while|failed to call OrtRun|Can't create a session\."
 )
 READERS = (messages.READER, loading.READER, nvidia.READER, crashes.READER)

@@ -85,7 +85,8 @@ NO_CPU_LIST = signature(
 NO_MEMORY = signature(
     r"bad_alloc|bad allocation|MemoryError|Failed to allocate memory|Cannot allocate memory"
     r"|Memory allocation still failed|CUDA failure 2\b|_ALLOC_FAILED|out of memory"
-    r"|Available memory of \d+ is smaller than requested|8007000E|paging file is too small",
+    r"|Available memory of \d+ is smaller than requested|8007000E|paging file is too small"
+    r"|Not enough memory resources",
     "memory ran out",
     "out-of-memory",
     RUN,
@@ -147,12 +148,13 @@ BAD_LOG_LEVEL = signature(
     "Give it a number from 0 (verbose) to 4 (fatal).",
 )
 BAD_PROVIDER_LIST = signature(
-    r"'providers' values must be either strings or|'provider_options' should be the same length"
+    r"'providers' values must be either strings or|'provider_options' (?:should|values must) be"
     r"|has already been registered\.(?<=ExecutionProvider has already been registered\.)",
     "the list of providers is malformed",
     "option-causes-failure",
     RUN,
-    "Give each provider once, as a name or as a pair of a name and a dict.",
+    "Give each provider once, as a string or as a pair of a string and a dict. If you pass "
+    "provider_options, give it one dict for each provider.",
 )
 OPTIONS_OF_OTHER_RELEASE = signature(
     r"Failed to map enum value to name",
@@ -164,13 +166,14 @@ OPTIONS_OF_OTHER_RELEASE = signature(
 LOGGER_ABSENT = signature(
     r"Attempt to use DefaultLogger but none has been registered",
     "ORT was used while it had no environment",
-    "crash-in-application cpu-info-missing library-mixed",
+    "crash-in-application released-too-early cpu-info-missing library-mixed",
     RUN,
-    "Create the Ort::Env first, and keep it alive for as long as any session.",
+    "Create the Ort::Env first, and keep it alive for as long as any session. On Arm with no "
+    "/sys/devices/system/cpu, as in AWS Lambda, upgrade ORT.",
     vague=True,
 )
 CUDA_NOT_LOADED = signature(
-    r"CUDA_PATH is set but CUDA was|CUDA Provider not available"
+    r"CUDA_PATH is set but CUDA was|is set but CUDA wasn't able|CUDA Provider not available"
     r"|OrtSessionOptionsAppendExecutionProvider_Cuda: Failed to load shared library"
     r"|provider_bridge_ort\.cc:\d+ onnxruntime::Provider(?:&|Library::Get)",
     "ORT cannot load its CUDA provider, and the log does not show which library is at fault",
@@ -198,7 +201,7 @@ CPU_BUILD_ALLOCATES = signature(
 RELEASED_TOO_LATE = signature(
     r"CUDA failure 4: driver shutting down|env_ptr == p_instance_",
     "a session or the environment is still alive as the process exits",
-    "crash-in-application",
+    "released-too-late crash-in-application several-orts",
     RUN,
     "The work was done by then. Release every session, and then the environment, before exit: "
     "keep none in a global or static variable.",

@@ -118,6 +118,11 @@ def _windows(pieces: Iterable[str]) -> Iterator[tuple[_Window, int, int]]:
     yield window, end, len(window.squeezed)
 
 
+def squeezed_log(text: str) -> str:
+    """The text as patterns are matched against it."""
+    return _squeeze(_unprefixed(text))
+
+
 def _unprefixed(piece: str) -> str:
     return _LINE_PREFIX.sub("\n", "\n" + piece)[1:]
 

@@ -54,7 +54,7 @@ CUDA_CALL = signature(
     provider="CUDAExecutionProvider",
 )
 CREATING_ON_THE_WEB = signature(
-    r"Can't create a session|_OrtCreateSession|Can't load (?:a )?model"
+    r"Can't create (?:a )?session|_OrtCreateSession|Can't load (?:a )?model"
     r"|Uncaught \(in promise\) \d{5,10}",
     "the web or mobile runtime cannot create a session, and gives no reason",
     "model-too-new model-unreadable out-of-memory model-invalid",
@@ -96,7 +96,7 @@ IMPORTING = signature(
     r"|_pybind_state\.py|onnxruntime[\\/]__init__\.py"
     r"|libonnxruntime\.so(?!\(|: undefined ref)|libonnxruntime\.[\d.]{0,9}dylib"
     r"|onnxruntime\.dll|onnxruntime4j_jni(?!\.so\()",
-    "ORT's library does not load",
+    "ORT's native library does not load",
     "library-missing msvc-runtime-too-old wrong-architecture symbol-version-missing",
     CHECK_PROGRAM,
 )

@@ -31,6 +31,18 @@ SIZES_DIFFER = _alone(
     "model-node-fails input-mismatch",
     RUN,
 )
+FRAMEWORK_ON_MACOS = _alone(
+    r"Library not loaded: '?/System/Library/Frameworks/(\w{2,40})\.framework",
+    "this macOS is too old to have {0}",
+    "macos-too-old",
+    RUN,
+)
+SYMBOL_OF_OTHER_RELEASE = _alone(
+    r"undefined symbol: OrtGetApiBase, version VERS_(1\.\d{1,2}\.\d)",
+    "the caller was linked to ORT {0}, and that release is not loaded",
+    "symbol-version-missing library-shadowed several-orts",
+    RUN,
+)
 SYMBOL_ON_MACOS = _alone(
     r"Symbol not found: \(?_",
     "ORT needs a symbol that this macOS, or a library that was loaded, lacks",
@@ -103,6 +115,12 @@ ALL_ON_CPU = signature(
     "That provider has no kernel for these nodes, as with most models from scikit-learn.",
     only_with=r"CUDAExecutionProvider|DmlExecutionProvider|CoreMLExecutionProvider",
     warning=True,
+)
+LIBRARY_NOT_FOUND = _alone(
+    r"DllNotFoundException|UnsatisfiedLinkError: no \w{2,40} in",
+    "the runtime does not find a native library, or one that it needs",
+    "library-missing msvc-runtime-too-old wrong-architecture",
+    RUN,
 )
 METHOD_ABSENT = _alone(
     r"MissingMethodException|TypeLoadException",

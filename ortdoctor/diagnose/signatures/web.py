@@ -17,6 +17,7 @@ WASM_NOT_FETCHED = signature(
     "library-missing",
     "",
     _SERVE,
+    anyones=True,
 )
 NO_WEB_GPU = signature(
     r"Failed to get GPU adapter|is not supported in current environment",
@@ -26,11 +27,12 @@ NO_WEB_GPU = signature(
     "Add 'wasm' to executionProviders, or use a browser that has WebGPU, on a secure origin.",
 )
 BACKEND_NOT_BUNDLED = signature(
-    r"\] backend not found",
-    "the ORT package that was imported has no such backend",
+    r"ERR:.{0,250}?\[(\w{2,12})\] backend not found|Unsupported execution provider: (wasm|web\w\w)",
+    "the ORT package that was imported has no {0} backend",
     "provider-not-in-build",
     "",
-    "Import the entry point that has it, such as onnxruntime-web/webgpu, or onnxruntime-node.",
+    "Import the entry point that has it, such as onnxruntime-web/webgpu. With onnxruntime-node, "
+    "put 'cpu' in executionProviders.",
 )
 NO_SIMD = signature(
     r"WebAssembly SIMD is not supported in the current environment",
@@ -51,13 +53,13 @@ NO_BACKEND = signature(
     r"no available backend found|previous call to '(?:initWasm|initializeWebAssembly)\(\)' failed"
     r"|WebAssembly backend initializing failed|WebAssembly is not initialized yet",
     "no backend of onnxruntime-web could start",
-    "library-missing no-device",
+    "library-missing no-device provider-not-in-build",
     "",
     _SERVE,
     vague=True,
 )
 WEBGL_LACKS_OPERATOR = signature(
-    r"cannot resolve operator '(\w{1,60})' with opsets|int64 is not supported"
+    r"cannot resolve operator '(\w{1,60})' with|int64 is not supported"
     r"|unrecognized operator '(\w{1,60})'",
     "the WebGL backend lacks an operator or a type that the model uses",
     "model-node-fails",
@@ -182,4 +184,23 @@ DEVICE_NOT_OFFERED = signature(
     "provider-not-in-build",
     "",
     "Choose one that the message lists. WebGPU and wasm are for browsers, and CUDA is for Node.",
+)
+THREADS_DO_NOT_START = signature(
+    r"ERR_WORKER_PATH|Classic workers are not supported|ortWasmThreaded is not defined"
+    r"|DataCloneError|SharedArrayBuffer is not defined|Failed to construct 'Worker'"
+    r"|Worker is not defined|at new Worker \(|URL\.createObjectURL is not a function",
+    "onnxruntime-web cannot start its worker threads here",
+    "default-setting-fails threads-refused option-causes-failure",
+    "",
+    "Set ort.env.wasm.numThreads to 1, and leave ort.env.wasm.proxy off. On a server, use "
+    "onnxruntime-node.",
+    needs_ort=True,
+)
+BUFFER_IS_DETACHED = signature(
+    r"ArrayBuffer at index \d is already detached|on a detached ArrayBuffer",
+    "a tensor's buffer was handed to the proxy worker, or the memory under it has grown",
+    "memory-freed option-causes-failure",
+    "",
+    "With ort.env.wasm.proxy, make a new tensor with its own data for each run.",
+    needs_ort=True,
 )

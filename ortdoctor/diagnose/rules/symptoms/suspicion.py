@@ -77,11 +77,13 @@ def _is_ruled_out(code: str, snapshot: Snapshot, failure: Failure) -> bool:
         return snapshot.python is not None and snapshot.runtime is not None
     if code == "ort-not-installed":
         return snapshot.runtime is not None or ort_loaded(snapshot)
+    if code == "several-orts":
+        return failure.source in ("probe", "model")  # a probe loads one ORT
     if code == "library-off-path":
         return failure.source == "probe" and snapshot.copies is not None
     if code == "library-mixed" and failure.provider is None:
         return failure.source == "probe"  # a probe imports one ORT, with no provider's libraries
-    if code == "crash-in-application":
+    if code in ("crash-in-application", "released-too-early", "released-too-late"):
         return failure.source in ("probe", "model")  # no application runs in a probe
     if code == "cpu-info-missing":
         return failure.source == "probe"  # its rule has read the probe's whole output
