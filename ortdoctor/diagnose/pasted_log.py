@@ -35,6 +35,7 @@ _BACKGROUND = {**log_facts.CLUES, **ort_error.DETAILS, **symptoms.BACKGROUND}
 class LogReport(NamedTuple):
     facts: LogFacts
     groups: list[list[Finding]]  # for each failure, its causes, the likeliest first
+    is_cut_short: bool = False  # it has the start of a traceback, and no error
 
 
 def diagnose_log(pieces: Iterable[str], *, is_quotation: bool = False) -> LogReport:
@@ -57,7 +58,8 @@ def diagnose_log(pieces: Iterable[str], *, is_quotation: bool = False) -> LogRep
         ]
     facts = log_facts.read_facts(hits)
     questions = [Question(symptom, facts, error) for symptom in found]
-    return LogReport(facts, [list(_findings(each, n)) for n, each in enumerate(questions)])
+    groups = [list(_findings(each, n)) for n, each in enumerate(questions)]
+    return LogReport(facts, groups, bool(hits["traceback"]) and not hits["exception"])
 
 
 def _is_excerpt(text: str) -> bool:

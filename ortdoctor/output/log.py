@@ -17,6 +17,7 @@ Nothing in this log fits a cause that ortdoctor knows. That does not mean that a
 To diagnose the install:  ortdoctor check
 To watch the program:     ortdoctor run -- YOUR-COMMAND
 """
+_CUT_SHORT = "This traceback may be cut short. Python prints the error last, so paste its end.\n"
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 _TITLES = {"macos": "macOS", "dotnet": ".NET", "c++": "C++", "web": "a browser"}
 
@@ -33,7 +34,7 @@ def render_log_json(report: LogReport) -> str:
 
 def render_log(report: LogReport, style: Style) -> str:
     if not report.groups:
-        return _NOTHING_FITS
+        return _CUT_SHORT * report.is_cut_short + _NOTHING_FITS
     blocks = ["\n".join(_group(group, style)) for group in report.groups]
     if told := _told(report.facts):
         blocks.insert(0, "\n".join(style.wrap(f"The log shows: {', '.join(told)}", "", "  ")))

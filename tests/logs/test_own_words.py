@@ -2,7 +2,10 @@
 
 import pytest
 
+from maintenance.log_scores import explained
 from ortdoctor.diagnose.signatures.phrases import phrases_in
+from ortdoctor.output.log import render_log
+from ortdoctor.output.style import Style
 from tests.logs.test_answers import IN_ORT, IN_TORCH, STATUS, codes, first
 
 OF_A_KERNEL = "Input X must have 3 dimensions only."
@@ -114,3 +117,9 @@ def test_a_detail_of_the_message_gives_a_fact_or_a_fix(message, said):
     finding = first(STATUS + message)
     lines = [*finding.evidence[1:], *(fix.summary for fix in finding.fixes)]
     assert any(said in line for line in lines)
+
+
+@pytest.mark.parametrize(("end", "is_cut"), [("", True), ("KeyError: 'a'", False)])
+def test_a_traceback_with_no_error_asks_for_its_end(end, is_cut):
+    report = explained(f'Traceback (most recent call last):\n  File "a.py", line 1, in f\n{end}')
+    assert ("paste its end" in render_log(report, Style())) == is_cut

@@ -34,7 +34,7 @@ _OF_VENDOR = {
     "WebNN": r"MLGraphBuilder|MLContext",
     "NNAPI": r"ANeuralNetworks|NNAPI",
     "CoreML": r"MPSGraph|com\.apple\.CoreML|E5RT",
-    "TensorRT": r"createInferBuilder|nvinfer|\[TRT\]",
+    "TensorRT": r"createInferBuilder|nvinfer|trt_(?:engine|context) !=",
     "MIGraphX": r"migraphx",
     "ROCm": r"MIOpen|rocBLAS",
     "QNN": r"QnnDsp|QnnHtp",
@@ -48,7 +48,7 @@ CLUES = {f"sign of {title}": sign for title, sign in _SIGNS.items()}
 _LIST = re.compile(r"ExecutionProvider['\"]?,|\[(?:wasm|cpu)\]")
 # Nor does a provider fail when it declines some nodes.
 _SAYS_NO_FAILURE = re.compile(_LIST.pattern + "|GetCapability,")
-_FAILURE = re.compile(r"(?i)error|exception|fail|cannot|can't|unableto|invalid|reject|<E>")
+_FAILURE = re.compile(r"(?i)error|exception|fail|cannot|can't|unableto|invalid|reject|<E>|wasfalse")
 # Each has {} for the accelerator's name.
 _READINGS = (
     Meaning(

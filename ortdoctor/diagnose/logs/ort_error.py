@@ -40,9 +40,11 @@ CLUES = {
     r"|EP Error(?!\*)(?<![a-z]EP Error)"
     r"|Exception during loading:|Load model from.{0,250}failed|Failed to load model with error:"
     r"|\[ONNXRuntimeError\]|onnxruntime::\w.{0,250}was false\.|CUDA error executing"
+    r"|!= nullptr was false|IsOK\(\) was false"
     r"|CUDNN error executing|Encountered unknown exception in"
     r"|Error when binding (?:in|out)put:"
     r"|\\onnxruntime\\core\\[\w\\]{1,100}\.cpp\(\d+\)|onnxruntime\.dll!"
+    r"|Error: /onnxruntime_src/[\w/.]{1,150}(?:\.cc|\.h|$)(?!:)"
     r"|/onnxruntime/core/[\w/]{1,100}\.(?:cc|h):\d+|\\onnxruntime\\core\\[\w\\]{1,100}\.(?:cc|h):\d+",
     # Go, Rust, Python and GenAI's bindings put these before ORT's message.
     "error of a binding": r"Error (?:creating (?:\w{1,10} )?session|running network):"
@@ -52,6 +54,7 @@ CLUES = {
 }
 DETAILS = {
     "exception": r"Error:|Exception:",
+    "traceback": r"Traceback \(most recent call last",
     "node": r"while running ([\w.-]{1,100}) node(?:\. Name:'([^']{0,150})')?",
     "unnamed node": r"Non-zero status code returned|sequential_executor\.cc|' Status Message:",
     "stage": r"Exception during initialization|in Initialize\(\)|initialize_session"

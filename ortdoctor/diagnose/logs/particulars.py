@@ -193,7 +193,7 @@ _OF_PLATFORMS = (
         "pip sees no release at all: there is none for this Python, or in the index that it asks",
     ),
     Particular(
-        r"\(have '(\w+)', need|file built for \w+-(x86_64|arm64)",
+        r"\(have ['(](\w+)[')], need|file built for \w+-(x86_64|arm64)",
         "the library is for {0}",
     ),
     Particular(r"incompatible \S{0,200}?onnxruntime-\w+-(x64|aarch64)", "the archive is for {0}"),
@@ -226,6 +226,7 @@ _OF_SYMBOLS = (
     Particular(r"[\"_: ]Oga[A-Z]", "Oga* are GenAI's functions, which have a library of their own"),
     Particular(r"_RegisterCustomOps", "RegisterCustomOps is in ORT's Extensions package"),
     Particular(r"OBJC_CLASS_\$_ML[A-Z]", fix="link Apple's CoreML framework too"),
+    Particular(r"\"_+(?:NS|CF)[A-Z]", fix="link Apple's Foundation framework too"),
     Particular(r"ORT(?:Training|Checkpoint)", "only ORT's training package has those classes"),
     Particular(r"__isPlatformVersionAtLeast", fix="link clang's runtime, libclang_rt, too"),
     Particular(r"ort_sys.{0,20}link_error", fix="point ORT_LIB_LOCATION at a build of ORT"),

@@ -49,7 +49,7 @@ PLAIN_FIXES = {
     "ORT_DISABLE_ALL",
     "model-too-new": "upgrade ORT, or export the model with an older opset and IR version",
     "model-unreadable": "delete the model and download it again, and compare its size with the "
-    "original's; after a clone, run git lfs pull",
+    "original's; after a clone, run git lfs pull; if the model is your own, export it again",
     "memory-freed": "keep each name and buffer alive until the run returns; in C++, keep the "
     "result of GetInputNameAllocated",
     "module-missing": "install that module with the same Python",

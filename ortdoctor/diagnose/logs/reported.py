@@ -166,7 +166,7 @@ _STEPS = (
     ),
     Meaning(
         rf"{_NOT}(?: while| in| when)? (?:load|pars|read|open|fetch|download|deserial).{{0,60}}"
-        rf"{_MODEL}|{_MODEL} load(?:ing)? {_FAILS}|reading '(?:irVersion|graph)'"
+        rf"{_MODEL}|{_MODEL} load(?:ing)? {_FAILS}|reading 'graph'"
         rf"|{_NOT} (?:creat|initiali).{{0,30}}session|session (?:creation|init\w{{0,10}}) {_FAILS}",
         "an application cannot load the model, and the log lacks ORT's reason",
         "model-unreadable model-too-new out-of-memory",

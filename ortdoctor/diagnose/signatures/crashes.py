@@ -20,7 +20,7 @@ from ortdoctor.facts.catalog.windows_errors import DELAY_LOAD_FAILURE, STATUS_NA
 _EXITS = (
     "exit code", "exit status", "exited with code", "exited with status", "exitcode", "returncode",
     "return code", "non-zero code", r"Exited \(", r"echo \$\?", "exited with", "with code",
-    "sent code",
+    "sent code", "exit value",
 )  # fmt: skip
 
 

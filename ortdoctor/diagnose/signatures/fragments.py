@@ -25,6 +25,15 @@ TENSORRT_NOT_LOADED = signature(
     check_command(_TENSORRT),
     provider=_TENSORRT,
 )
+LOAD_ERROR_NOT_LOGGED = signature(
+    r"MakeSessionOptionWithCudaProvider|AppendExecutionProvider_CUDA|SessionOptions\.addCUDA",
+    "the CUDA provider fails before ORT has a logger, so its error is lost",
+    "library-missing library-wrong-major crash-in-application",
+    check_command(CUDA),
+    "Create ORT's environment before the session's options, and the real error shows.",
+    provider=CUDA,
+    only_with=r"Attempt to use DefaultLogger",
+)
 PROVIDER_NOT_LOADED = signature(
     r"Failed to load (?:shared )?library(?:, error code| \(|\.? at )|Failed to load provider",
     "ORT cannot load a provider's library",

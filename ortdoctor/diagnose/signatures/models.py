@@ -168,7 +168,7 @@ DATA_HAS_NO_FOLDER = signature(
 )
 BAD_ORT_FORMAT = signature(
     r"ORT model verification failed|Invalid ORT format model",
-    "the file is not a whole model in ORT's own format",
+    "the file is not a whole model in ORT's own format, .ort",
     "model-unreadable model-invalid",
     CHECK_MODEL,
 )

@@ -148,6 +148,15 @@ WEBGL_REFUSES_INPUT = signature(
     "",
     "Feed the shape that the model declares, or use the 'wasm' or 'webgpu' backend.",
 )
+WEBGL_CANNOT_PARSE = signature(
+    r"reading 'irVersion'",
+    "the WebGL backend fails to read the file as ONNX, and hides why",
+    "model-unreadable model-node-fails",
+    "",
+    "See that the address gives the model and no web page. If it does, use the 'wasm' or 'webgpu' "
+    "backend: WebGL lacks int64 and many operators.",
+    vague=True,
+)
 WEBGL_CANNOT_LOAD = signature(
     r"Model\.loadFromOnnxFormat",
     "the WebGL backend cannot load the model",
