@@ -72,7 +72,7 @@ def _library(question: Question) -> Answer:
     nvidia = next(filter(None, map(nvidia_library, symptom.about)), None)
     if nvidia and nvidia.family == "driver":
         return Answer()
-    if (nvidia and nvidia.family == "tensorrt") or (not nvidia and symptom.provider == _TENSORRT):
+    if (nvidia and nvidia.family == "tensorrt") or (not nvidia and question.provider == _TENSORRT):
         return _tensorrt(question, nvidia.major if nvidia else None)
     if "(neededby" in question.words and not nvidia:
         fact = "only musl's loader words it so, and ORT is built for glibc"

@@ -82,6 +82,12 @@ _ELSEWHERE = (
         "Use a full build of ORT that has it, not a minimal or mobile one.",
     ),
     Meaning(
+        r"provider.{0,30}(?:not|isn't) (?:supported|available|enabled)",
+        "the ORT that was loaded does not have that provider",
+        "provider-not-in-build conflicting-packages library-shadowed",
+        CHECK,
+    ),
+    Meaning(
         r"arena shrink list",
         "a run option shrinks the memory of a device that the session does not use",
         "option-causes-failure silent-fallback",

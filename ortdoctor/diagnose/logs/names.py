@@ -35,7 +35,8 @@ _KINDS = (
         _NODE,
         "the operator is {}",
         r"\b(?:Op|Optype|operator|op_type) ?[(:] ?(\w{2,60})"
-        r"|(?:implementation|kernel) for (?:the node )?(?:\S{0,150}:)?([A-Z][\w.]{1,60}) ?\("
+        r"|(?:implementation|kernel) for (?:the node )?(?:\S{0,150}:)?"
+        r"([A-Z][\w.]{1,60})(?: ?\(| \|)"
         r"|([\w.:]{2,80})(?:\(-?\d+\))? is not a registered|for operator (\w{2,60})"
         r"|(?:resolve|unrecognized) operator '(\w{2,60})|kernel registries for (\w{2,60})"
         r"|onnxruntime::(?:contrib::)?([A-Z]\w{2,40})(?:<[^>]{1,40}>)?::Compute\(",
@@ -48,7 +49,8 @@ _KINDS = (
     (
         _NODE,
         "the tensor is {}",
-        r"(?:Node input|Graph output|output arg|input parameter|initializer) ['(]([^\s)']{1,120})",
+        r"(?:Node input|Graph output|output arg|input parameter|initializer|of input) "
+        r"['(]([^\s)']{1,120})",
     ),
     (_NODE, "the attribute is {}", r"[Aa]ttribute:? '?(\w{2,40})'? (?:for operator|is missing)"),
     (("option-causes-failure",), "the option is {}", r"(?:option|the key):? [\"']([\w.]{2,60})"),

@@ -29,7 +29,8 @@ _STATUSES = (
 )
 CLUES = {
     # As Python, the web, Java, C# and Python's own classes give it.
-    "status": r"\[ONNXRuntimeError\] : (\d{1,2}) : (?:\w{4,20} :)?|onnx runtime error (\d{1,2}):"
+    "status": r"\[ONNXRuntimeError\] : (\d{1,2}) : (?:\w{4,20} :)?"
+    r"|ONNXRuntime(?:Error|Exception) : (\d{1,2}) : (?:\w{4,20} :)?|onnx runtime error (\d{1,2}):"
     r"|ERROR_CODE: (\d{1,2}), ERROR_MESSAGE:"
     r"|Error code - ORT_(\w{4,20}?)(?: - message:|$)|\[ErrorCode:(\w{4,20})\]"
     r"|OrtRun\(\)\. error code = (\d{1,2})(?!\d)|Domain=onnxruntime Code=(\d{1,2})",
@@ -40,7 +41,7 @@ CLUES = {
     r"|EP Error(?!\*)(?<![a-z]EP Error)"
     r"|Exception during loading:|Load model from.{0,250}failed|Failed to load model with error:"
     r"|\[ONNXRuntimeError\]|onnxruntime::\w.{0,250}was false\.|CUDA error executing"
-    r"|!= nullptr was false|IsOK\(\) was false"
+    r"|ONNXRuntimeError(?<=(?-i:ONNXRuntimeError))(?![:\]])|!= nullptr was false|IsOK\(\) was false"
     r"|CUDNN error executing|Encountered unknown exception in"
     r"|Error when binding (?:in|out)put:"
     r"|\\onnxruntime\\core\\[\w\\]{1,100}\.cpp\(\d+\)|onnxruntime\.dll!"

@@ -233,6 +233,9 @@ def no_wheel(question: Question) -> Answer:
     if pinned:
         wheels = [each for each in wheels if each.version in (pinned[1], f"{pinned[1]}.0")]
     title = f"{package} {pinned[1]}" if pinned else package
+    if wheels and not pinned:
+        wheels = [each for each in wheels if each.version == wheels[0].version]
+        title = f"the newest {package}, {wheels[0].version},"
     key_facts = [f"{title} has no wheel on PyPI that this doctor knows"]
     if not wheels and package == GPU_PACKAGE:
         key_facts.append("no release of it is for macOS; there, install the plain onnxruntime")
@@ -240,6 +243,8 @@ def no_wheel(question: Question) -> Answer:
         pythons = sorted({each.rstrip("t") for x in wheels for each in x.pythons}, key=release)
         platforms = sorted({Machine(each.system, each.machine).platform for each in wheels})
         key_facts = [f"{title} has wheels for {listed(platforms)}, and for no others"]
+        if not any(each.machine in ("x86", "arm") for each in wheels):
+            key_facts.append("none is for a 32-bit Python")
         if not any(each.system == "macos" for each in wheels):
             key_facts.append("on macOS, install the plain onnxruntime, which has CoreML")
         key_facts += [f"they are for Python {pythons[0]} to {pythons[-1]}"] if pythons else []

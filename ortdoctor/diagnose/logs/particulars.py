@@ -227,6 +227,7 @@ _OF_SYMBOLS = (
     Particular(r"_RegisterCustomOps", "RegisterCustomOps is in ORT's Extensions package"),
     Particular(r"OBJC_CLASS_\$_ML[A-Z]", fix="link Apple's CoreML framework too"),
     Particular(r"\"_+(?:NS|CF)[A-Z]", fix="link Apple's Foundation framework too"),
+    Particular(r"reference to .(?:dl(?:open|sym|close|error)|pthread_)", fix="add -ldl -lpthread"),
     Particular(r"ORT(?:Training|Checkpoint)", "only ORT's training package has those classes"),
     Particular(r"__isPlatformVersionAtLeast", fix="link clang's runtime, libclang_rt, too"),
     Particular(r"ort_sys.{0,20}link_error", fix="point ORT_LIB_LOCATION at a build of ORT"),

@@ -37,6 +37,20 @@ TOOLS = (
         "a build phase. Link a static framework, and do not embed it.",
     ),
     Meaning(
+        r"LNK(?:1104|1181)|cannot find -l|no such file or directory: '[^']{1,200}\.(?:a|so|dylib)'",
+        "the linker does not find ORT's library",
+        "library-missing library-off-path ort-not-installed",
+        "",
+        "Give the linker the absolute path of the library, or of its folder.",
+    ),
+    Meaning(
+        r"different version of the compiler|LNK(?:1257|2038)|error C1047",
+        "ORT's static library was built with another compiler, or other settings",
+        "library-mixed no-build-available",
+        "",
+        "Use the Visual Studio and the runtime (/MD or /MT) that built it, or link ORT's DLL.",
+    ),
+    Meaning(
         r"undefined (?:symbol|reference)|unresolved external|Native linking failed|error LNK\d"
         r"|could not find native static|relocation R_\w|duplicate symbol|multiple definition of",
         "the linker cannot join the program with ORT",

@@ -31,6 +31,7 @@ _OTHER_MARKS = (
     (re.compile(r"torch\.(?:cuda\.)?\w{0,30}Error|c10::|libtorch"), "torch"),
     (re.compile(r"dso_loader|Couldnotloaddynamiclibrary|tensorflow/\w+/"), "tensorflow"),
     (re.compile(r"[A-Z]:faster_whisper|ctranslate2|Detectedlanguage'"), "ctranslate2"),
+    (re.compile(r"onnx\.onnx_cpp2py_export\."), "onnx"),
     (re.compile(r"cv2\.error|OpenCV\(\d"), "cv2"),
     (
         re.compile(

@@ -122,6 +122,7 @@ _CLUES = {
     "uses CUDA": r"CUDAExecutionProvider|providers[_/]cuda|onnxruntime::cuda|libcud|cuda_exec"
     r"|Arena for Cuda|CudaPinned|CUDA provider",
     "exit": r"__run_exit_handlers|__cxa_finalize|_dl_fini|LdrShutdownProcess|execute_onexit_table",
+    "logger": r"logging::LoggingManager::Log|logging::Capture::~Capture",
     "binding": r"run_with_iobinding|RunWithBinding",
     "C++ library": r"msvcp140\.dll[!+]|\(msvcp140\.dll\)|name: msvcp140|Mtx_lock|mtx_do_lock",
     "DirectML": r"DirectML|DmlExecutionProvider",
@@ -169,6 +170,11 @@ def _memory_fault(hits: Hits) -> Iterator[Symptom]:
         advice = "Release every session, and then the environment, before main returns."
         causes = "released-too-late crash-in-application"
         yield _symptom(summary, causes, RUN, *death, hits["exit"][0], advice=advice)
+    elif hits["logger"]:
+        summary = "the process dies in ORT's logger, which belongs to its environment"
+        advice = "Keep the Ort::Env alive for as long as any session."
+        causes = "released-too-early crash-in-application"
+        yield _symptom(summary, causes, RUN, *death, hits["logger"][0], advice=advice)
     elif hits["binding"]:
         summary = "the process dies in a run with an IO binding"
         causes = "binding-device-mismatch crash-in-application"

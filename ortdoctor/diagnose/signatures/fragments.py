@@ -26,8 +26,8 @@ TENSORRT_NOT_LOADED = signature(
     provider=_TENSORRT,
 )
 LOAD_ERROR_NOT_LOGGED = signature(
-    r"MakeSessionOptionWithCudaProvider|AppendExecutionProvider_CUDA|SessionOptions\.addCUDA",
-    "the CUDA provider fails before ORT has a logger, so its error is lost",
+    r"\[ErrorCode:|Error code - ORT_|AppendExecutionProvider_CUDA",
+    "a provider, most often CUDA, fails before ORT has a logger, so its error is lost",
     "library-missing library-wrong-major crash-in-application",
     check_command(CUDA),
     "Create ORT's environment before the session's options, and the real error shows.",

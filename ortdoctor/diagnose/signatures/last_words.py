@@ -93,7 +93,7 @@ KILLED = signature(
 BARE_NUMBER = signature(
     r"Uncaught (?:\(in promise\) )?\d{6,10}|Error: \d{7,10}(?![\d.:-])|error code = \d{6,10}"
     r"|model: \d{7,10}(?![\d.:-])|ONNX model: \d{6,10}|" + _ONLY_A_NUMBER,
-    "onnxruntime-web throws the address of an exception, in place of its message",
+    "onnxruntime-web throws a bare number, the address of an exception, in place of its message",
     "out-of-memory model-node-fails model-too-new",
     "",
     "Use a smaller or quantised model, since WebAssembly has 4 GB at most. Upgrade "

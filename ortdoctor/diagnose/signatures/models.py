@@ -93,7 +93,7 @@ NODE_FAILS = signature(
 )
 NO_KERNEL = signature(
     r"Could not find an implementation for|is not a registered function/op"
-    r"|Failed to find kernel (?:for|def)",
+    r"|Failed to find kernel (?:for|def)|is not placed on any Execution Provider",
     "ORT has no kernel for one of the model's operators",
     "model-node-fails model-too-new",
     CHECK_MODEL,

@@ -64,6 +64,20 @@ OPTION_TURNED_OFF = signature(
     RUN,
     warning=True,
 )
+RUN_IS_CANCELLED = signature(
+    r"Exiting due to terminate flag being set",
+    "the run is given options whose terminate flag is set",
+    "option-causes-failure",
+    RUN,
+    "The flag stays set. Unset it before the next run, or give each run its own options.",
+)
+NO_GLOBAL_THREADS = signature(
+    r"the env must be created with the",
+    "the session has no threads of its own, and the environment has none to share",
+    "option-causes-failure",
+    RUN,
+    "Create the first environment with global thread pools, or leave per-session threads on.",
+)
 NO_CUSTOM_OPS = signature(
     r"symbol: RegisterCustomOps|symbol RegisterCustomOps",
     "a library of custom operators has no RegisterCustomOps",

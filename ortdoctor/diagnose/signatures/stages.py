@@ -11,7 +11,7 @@ from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, CHECK_PROGRAM, RU
 FAILURE = re.compile(
     r"error|exception|failed|panicked|fatal|uncaught|traceback|javaframes|neededby|cannot|can't"
     r"|unableto|notfound|undefined|unresolved|inarchive|crash|BuildId"
-    r"|\d:0x[\da-f]+-|\.py\",line\d|\.py:\d+:?in",
+    r"|\d:0x[\da-f]+-|\.py\",line\d|\.py:\d+:?in|\.java:\d+\)|\+0x[\da-f]+byte",
     re.IGNORECASE,
 )
 
@@ -95,7 +95,7 @@ IMPORTING = signature(
     r"onnxruntime_binding\.node|_pybind_state import|pybind11_state import|load ONNX runtime"
     r"|_pybind_state\.py|onnxruntime[\\/]__init__\.py"
     r"|libonnxruntime\.so(?!\(|: undefined ref)|libonnxruntime\.[\d.]{0,9}dylib"
-    r"|onnxruntime\.dll|onnxruntime4j_jni(?!\.so\()",
+    r"|onnxruntime\.dll(?!\(0x|!)|onnxruntime4j_jni(?!\.so\()",
     "ORT's native library does not load",
     "library-missing msvc-runtime-too-old wrong-architecture symbol-version-missing",
     CHECK_PROGRAM,
@@ -146,7 +146,8 @@ IN_WEBASSEMBLY = signature(
     "reason.",
 )
 NATIVE_FRAME = signature(
-    r"libonnxruntime(?:4j_jni)?\.so \(|onnxruntime::[\w:<>]{1,100}\(.{0,200}\+ (?:0x)?\d",
+    r"onnxruntime\w{0,30}\.(?:dll|pyd)\(0x[\dA-F]{8}"
+    r"|libonnxruntime(?:4j_jni)?\.so \(|onnxruntime::[\w:<>]{1,100}\(.{0,200}\+ (?:0x)?\d",
     "a native stack passes through ORT, and the log does not show why it stopped",
     "unexplained-crash crash-in-application",
     RUN,
