@@ -61,6 +61,11 @@ BREAKS = {
     },
     "jar-in-new-image": {"jar-in-old-image": "library libm.so.6"},
     "java-unpacks-ort": {"java-shaded": "file ORT's binding"},
+    "link-to-venv-folder": {
+        "link-into-venv": "file ORT that Python does not search",
+        "python-upgraded-under-venv": "file ORT that Python does not search",
+        "venv-without-settings": "file ORT that Python does not search",
+    },
     "macos-application": {
         "macos-edited": "file signature of libonnxruntime",
         "macos-misplaced": "library libonnxruntime",

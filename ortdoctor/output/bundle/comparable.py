@@ -93,6 +93,9 @@ def _files(snapshot: Snapshot) -> Facts:
     if python and python.candidates:
         path = python.candidates[0].path
         yield Fact("import onnxruntime", path, (path,))
+    if python and (unused := python.unused_ort):
+        terms = (unused.folder, python.executable, "pyvenv.cfg")
+        yield Fact("ORT that Python does not search", unused.folder, terms)
     for path in python.hiding if python else ():
         yield Fact(base_name(path), "hides a standard module", (base_name(path),))
     if runtime and (headers := runtime.headers):
