@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections import Counter
@@ -16,7 +17,7 @@ from .model_steps import run_steps
 from .own_errors import from_target, is_own
 from .placement import optimizers, placement
 from .provider import prepare
-from .tensors import FLOATS, difference, generated
+from .tensors import FLOATS, count_nan, difference, generated, offending_values
 
 Outputs = Mapping[str, "Tensor | None"]
 
@@ -58,12 +59,21 @@ def main(request: Mapping[str, Any]) -> None:
     del session
     if watched:
         emit("facts", watched=[graph.describe_value(x, outputs.get(x)) for x in watched])
+    if request["find_nan"] and (found := _not_numbers(feeds, outputs)):
+        emit("facts", not_numbers=found)
     if registered is not None:
         emit("registered", providers=registered)
     if request["measure"] and (registered is None or spec.provider in registered):
         _place(backend, model, spec)
         if request["compare"] and outputs:
             _compare(backend, model, spec, feeds, outputs, request)
+
+
+def _not_numbers(feeds: Mapping[str, Tensor], outputs: Outputs) -> list[dict[str, Any]]:
+    counts = [(name, x, count_nan(x)) for name, x in outputs.items() if x]
+    found = [{"output": name, "nan": n, "count": math.prod(x.shape)} for name, x, n in counts if n]
+    floats = (each for each in feeds.values() if each.element_type in FLOATS)
+    return found if found and not any(map(offending_values, floats)) else []
 
 
 def _with_external_data(backend: Backend, spec: SessionSpec, folder: str | None) -> SessionSpec:

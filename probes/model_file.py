@@ -17,6 +17,7 @@ from .backend import FLOAT, STRING
 from .events import emit
 from .onnx_file import Declared
 from .ort_format import is_ort_format, ort_inputs
+from .other_formats import other_format
 from .protobuf import Malformed, Message
 from .tensors import TYPES, width
 
@@ -94,6 +95,13 @@ def _contents(path: str) -> dict[str, Any]:
     if _WEB_PAGE.match(start):
         return {"format": "web-page"}
     data = onnx.mapped(path)
+    contents = _parsed(path, data)
+    if contents["format"] in ("other", "cut-short") and (other := other_format(data)):
+        return {"format": "other", "other_format": other}
+    return contents
+
+
+def _parsed(path: str, data: memoryview) -> dict[str, Any]:
     try:
         if is_ort_format(data):
             return {"format": "ort", "inputs": ort_inputs(data)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+import re
 import struct
 from typing import Any, Iterator, Sequence
 
@@ -61,6 +62,16 @@ def elements(tensor: Tensor) -> Iterator[Any]:
     return (
         item for (item,) in struct.iter_unpack("<" + TYPES[tensor.element_type][1], tensor.data)
     )
+
+
+def count_nan(tensor: Tensor) -> int:
+    if tensor.element_type not in FLOATS or not isinstance(tensor.data, bytes):
+        return 0
+    # A NaN's top byte is at least 0x7C without its sign, so most outputs need no unpacking.
+    size = width(tensor.element_type)
+    if not re.search(rb"[\x7c-\x7f\xfc-\xff]", tensor.data[size - 1 :: size]):
+        return 0
+    return sum(map(math.isnan, elements(tensor)))
 
 
 def offending_values(tensor: Tensor) -> list[str]:

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import threading
+from types import FunctionType
 from typing import Any, Iterator
 
 from .watch_errors import (
@@ -21,6 +22,12 @@ from .watch_notes import guarded, note, write_last_notes
 
 _LONGEST_CHAIN = 20
 _LACKS_NAME = re.compile(r"(partially initialized )?module 'onnxruntime[.']")
+# Python itself raises these, so no frame of ORT's is in the traceback.
+_MISUSES_OBJECT = re.compile(
+    r"(cannot|can't) pickle '?onnxruntime\.|'InferenceSession' object "
+    r"|\w*\(\): incompatible \w+ arguments.*\n.*onnxruntime_pybind11_state"
+)
+_NO_KEYWORD = re.compile(r"(\w+)\(\) got an unexpected keyword argument")
 _exit_has_begun = False
 
 
@@ -95,7 +102,20 @@ def _note_if_orts(error: BaseException, is_fatal: bool) -> str | None:
     if isinstance(error, ImportError) and (error.name or "").split(".")[0] == "onnxruntime":
         return error_log().add(error, "import", importing=error.name) if is_fatal else None
     lacks_name = isinstance(error, AttributeError) and _LACKS_NAME.match(str(error))
-    return error_log().add(error, "other") if lacks_name or raised_by_ort(error) else None
+    misuses = isinstance(error, (TypeError, AttributeError)) and _MISUSES_OBJECT.match(str(error))
+    is_orts = lacks_name or misuses or _refused_keyword(error) or raised_by_ort(error)
+    return error_log().add(error, "other") if is_orts else None
+
+
+def _refused_keyword(error: Exception) -> bool:
+    """Whether the function that it names is one that the caller imported from ORT."""
+    match, frames = _NO_KEYWORD.match(str(error)), list(frames_of(error))
+    if not (isinstance(error, TypeError) and match and frames):
+        return False
+    function = frames[-1].f_globals.get(match[1])
+    return isinstance(function, FunctionType) and function.__code__.co_filename.startswith(
+        tuple(packages)
+    )
 
 
 def _chain(last: BaseException | None) -> Iterator[BaseException]:

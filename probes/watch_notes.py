@@ -41,7 +41,7 @@ def note(event: str, **fields: object) -> None:
     if sys.platform != "win32" and _held and os.geteuid() != 0:
         fields["gave_up_root"] = True
     line = ascii({"event": event, "pid": os.getpid(), **fields})
-    if event in ("incomplete", "lacks-version", "custom-ops"):  # a loop may repeat these
+    if event in ("incomplete", "lacks-version", "custom-ops", "argument"):  # a loop repeats these
         if line in _said:
             return
         _said.add(line)

@@ -21,12 +21,12 @@ class RunWatcher:
     def __init__(
         self,
         ran: Callable[[Any], None],
-        failed: Callable[[Any, BaseException, Any], object],
-        feeding: Callable[[Any, Any], bool],
+        failed: Callable[[Any, BaseException, Any, Any], object],
+        feeding: Callable[[Any, Any, Any], bool],
     ) -> None:
-        """`ran` is called at a session's first success. `failed` is given the feed.
+        """`ran` is called at a session's first success. `failed` gets its feed and output names.
 
-        `feeding` is given each feed before its run, until it returns False.
+        `feeding` is given each feed or binding before its run, until it returns False.
         """
         self._ran, self._failed, self._feeding = ran, failed, feeding
         self._tells_of_feeds = False
@@ -50,8 +50,8 @@ class RunWatcher:
         if self._unrun or self._tells_of_feeds:
             self.awaits_any = True
 
-    def starting(self, session: Any, feed: Any) -> None:
-        if self._tells_of_feeds and not guarded(self._feeding, session, feed):
+    def starting(self, session: Any, feed: Any, binding: Any = None) -> None:
+        if self._tells_of_feeds and not guarded(self._feeding, session, feed, binding):
             self._tells_of_feeds = False
             self.forget(0)
 
@@ -61,8 +61,8 @@ class RunWatcher:
             guarded(self._ran, session)
         return result
 
-    def failed(self, session: Any, error: BaseException, feed: Any) -> object:
-        return guarded(self._failed, session, hide_frame(error), feed)
+    def failed(self, session: Any, error: BaseException, feed: Any, outputs: Any = None) -> object:
+        return guarded(self._failed, session, hide_frame(error), feed, outputs)
 
 
 def _wrapped(original: Any, runs: RunWatcher) -> Any:
@@ -73,13 +73,13 @@ def _wrapped(original: Any, runs: RunWatcher) -> Any:
                 return runs.succeeded(self, original(self, output_names, input_feed, run_options))
             return original(self, output_names, input_feed, run_options)
         except BaseException as error:
-            _witness = runs.failed(self, error, input_feed)
+            _witness = runs.failed(self, error, input_feed, output_names)
             raise
 
     def run_bound(self: Any, iobinding: Any, run_options: Any = None) -> Any:
         try:
             if runs.awaits_any:
-                runs.starting(self, None)
+                runs.starting(self, None, iobinding)
                 return runs.succeeded(self, original(self, iobinding, run_options))
             return original(self, iobinding, run_options)
         except BaseException as error:
@@ -93,7 +93,9 @@ def _wrapped(original: Any, runs: RunWatcher) -> Any:
         try:
             result = original(self, *args, **kwargs)
         except BaseException as error:
-            _witness = runs.failed(self, error, feed)
+            # This method's second argument is no feed.
+            is_fed = original.__name__ != "run_with_ortvaluevector"
+            _witness = runs.failed(self, error, feed if is_fed else None)
             raise
         # run_async has only submitted the work.
         return result if original.__name__ == "run_async" else runs.succeeded(self, result)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 import os
 import sys
+import threading
+import weakref
 from typing import Any
 
 from .watch_notes import Tally, note
@@ -15,6 +17,7 @@ _MOST_MODELS = 300  # past these, healthy sessions are alike whatever their mode
 _numbers = itertools.count(1)
 _tallies: dict[str, Tally] = {}  # by the likeness of the sessions that each one counts
 _ran: set[str] = set()
+_first_threads: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()  # by binding
 
 
 class SessionRecord:
@@ -67,6 +70,14 @@ class SessionRecord:
         if self.key not in _ran:
             _ran.add(self.key)
             note("update", session=self.key, ran=True)
+
+    def run_with(self, binding: Any) -> None:
+        thread = threading.get_ident()
+        if _first_threads.setdefault(binding, thread) != thread:
+            if "shares_binding" not in self._outcome:
+                self.update(shares_binding=True)
+        elif "is_bound" not in self._outcome:
+            self.update(is_bound=True)
 
     def check_affinity(self) -> None:
         """Workers pin themselves once they are scheduled, so this is asked more than once."""

@@ -8,6 +8,7 @@ import re
 import sys
 from typing import Any, Mapping
 
+from .watch_arguments import provider_names
 from .watch_notes import note
 from .watch_request import PRELOADS
 
@@ -50,11 +51,15 @@ def apply_options(ort: Any, options: Any, wanted: Mapping[str, Any]) -> None:
 
 
 def asked_providers(providers: Any, provider_options: Any) -> dict[str, dict[str, str]]:
+    if not isinstance(providers, (list, tuple)):
+        return {name: {} for name in provider_names(providers)}
     asked = {}
     listed = provider_options if isinstance(provider_options, (list, tuple)) else ()
-    for index, entry in enumerate(providers if isinstance(providers, (list, tuple)) else ()):
+    for index, entry in enumerate(providers):
         paired = isinstance(entry, tuple) and len(entry) == 2
         name, options = entry if paired else (entry, listed[index] if index < len(listed) else {})
+        if not isinstance(name, str):  # Its text might hold options, which may be secret.
+            name = next(provider_names(name), type(name).__name__)
         asked[str(name)] = without_secrets(options) if isinstance(options, dict) else {}
     return asked
 

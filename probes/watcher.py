@@ -9,12 +9,14 @@ import time
 import weakref
 from typing import Any, Mapping
 
+from .watch_arguments import note_byte_order, note_run_arguments, note_session_arguments
 from .watch_bindings import BindingWatcher
 from .watch_endings import Witness
 from .watch_errors import describe_error, error_log, raised_by_ort
 from .watch_fork import ForkWatcher
 from .watch_modules import note_native_modules
 from .watch_notes import guarded, note
+from .watch_paths import path_faults
 from .watch_replay import Keeper
 from .watch_request import OPTIONS
 from .watch_runs import RunWatcher, describe_feed, describe_inputs
@@ -63,6 +65,8 @@ class _Watcher:
             session._sess_options = session._sess_options or self._ort.SessionOptions()
             apply_options(self._ort, session._sess_options, OPTIONS)
         given = session._sess_options
+        if not isinstance(given, self._ort.SessionOptions):
+            given = None
         wanted = attributes_of(given) if given else self._defaults
         if record and providers is getattr(session, "_fallback_providers", ()):
             reason = describe_error(sys.exc_info()[1])
@@ -120,11 +124,12 @@ class _Watcher:
         ]
         self._records[id(record)] = record
 
-    def construct(self, session: Any, /, *_: Any, **__: Any) -> Afterwards:
+    def construct(self, session: Any, /, *args: Any, **kwargs: Any) -> Afterwards:
         """ORT's Python layer may try a second time, so only what comes out here is an error."""
         earlier = self._live.get(session)
 
         def afterwards(error: BaseException | None) -> object:
+            note_session_arguments(self._ort.SessionOptions, error, *args, **kwargs)
             if error is None:
                 return None
             record = self._live.get(session)
@@ -135,7 +140,8 @@ class _Watcher:
                 self._keeper.after_error(record.key, session)
             if not raised_by_ort(error):
                 return None
-            return Witness(error_log().add(error, "session", session=record and record.key))
+            key, paths = record and record.key, list(path_faults(session))
+            return Witness(error_log().add(error, "session", session=key, paths=paths))
 
         return afterwards
 
@@ -144,18 +150,19 @@ class _Watcher:
     ) -> Afterwards:
         """Where a run falls back, any error is that run's."""
         is_fallback = providers is getattr(session, "_fallback_providers", ())
-        return None if is_fallback else self.construct(session)
+        return None if is_fallback else self.construct(session, providers=providers)
 
     def _ran(self, session: Any) -> None:
         if record := self._live.get(session):
             record.ran()
 
-    def _run_failed(self, session: Any, error: BaseException, feed: Any) -> object:
+    def _run_failed(self, session: Any, error: BaseException, feed: Any, outputs: Any) -> object:
         if not (isinstance(error, Exception) and raised_by_ort(error)):
             return None
         record = self._live.get(session)
         if record:
             record.stand_alone()
+        note_run_arguments(session, error, outputs, feed)
         inputs = {"feed": describe_feed(feed), "declared": describe_inputs(session)}
         key = error_log().add(error, "run", session=record and record.key, **inputs)
         if record and key:
@@ -163,8 +170,11 @@ class _Watcher:
             self._keeper.after_failed_run(key, session, feed)
         return Witness(key)
 
-    def _feeding(self, session: Any, feed: Any) -> bool:
+    def _feeding(self, session: Any, feed: Any, binding: Any) -> bool:
         record = self._live.get(session)
+        note_byte_order(feed)
+        if record and isinstance(binding, self._ort.IOBinding):
+            record.run_with(binding)
         return record is None or self._keeper.before_run(record.key, session, feed)
 
     def check_affinity(self) -> None:

@@ -148,7 +148,10 @@ def _active(files: Files, variables: Mapping[str, str]) -> tuple[str, str] | Non
     for variable, kind in (("VIRTUAL_ENV", "virtual"), ("CONDA_PREFIX", "conda")):
         folder = variables.get(variable)
         if folder and not files.is_dir(folder):
-            raise InputError(f"{variable} names {folder}, which does not exist; give a target")
+            hint = "An environment that was moved still activates its old path, so create it again"
+            raise InputError(
+                f"{variable} names {folder}, which does not exist; give a target. {hint}"
+            )
         # A conda environment need not hold a Python.
         if folder and find_interpreter(files, folder):
             return folder, f"the active {kind} environment"

@@ -27,7 +27,9 @@ def input_misfits(error: ProgramError) -> list[str] | None:
     fed = {each.name for each in error.feed}
     misfits: list[str] = []
     for given in error.feed:
-        if given.name in declared:
+        if given.name in declared and _is_no_array(error, given, declared[given.name]):
+            misfits.append(f"{given.name} has the type {given.type}, and must be a NumPy array")
+        elif given.name in declared:
             misfits += _differences(given, declared[given.name])
         else:
             takes = listed(map(repr, declared), 6) or "none"
@@ -36,6 +38,13 @@ def input_misfits(error: ProgramError) -> list[str] | None:
         if wanted.name not in fed and not wanted.is_optional:
             misfits.append(f"the model's input {wanted.name!r} is not given")
     return misfits
+
+
+def _is_no_array(error: ProgramError, given: TensorSpec, wanted: TensorSpec) -> bool:
+    """The binding converts some objects. An error with one of ORT's statuses came after that."""
+    is_refused = error.text.startswith(("RuntimeError", "TypeError"))
+    is_other = given.shape is None and given.type != "list"
+    return is_refused and is_other and wanted.type in _ELEMENT_TYPES
 
 
 def _differences(given: TensorSpec, wanted: TensorSpec) -> Iterator[str]:

@@ -54,7 +54,8 @@ def test_text_in_place_of_a_model(tmp_path, text, said, newline, encoding):
     [
         (b"", "is empty"),
         (WHOLE[:50], "cut short: it has 50 bytes"),
-        (b"PK\3\4" + bytes(100), "neither an ONNX nor an ORT model"),
+        (b"PK\3\4" + bytes(100), "is an archive"),
+        (b"\xff" + bytes(100), "neither an ONNX nor an ORT model"),
         (b"\x14\0\0\0ORTM\1\2", "is damaged"),
     ],
 )

@@ -20,7 +20,7 @@ def facts(outcome):
     return outcome.json["snapshot"]["model"]
 
 
-def test_an_ort_file_is_read_and_run_under_any_name(check_model, tmp_path):
+def test_an_ort_file_is_read_and_run_under_any_name_but_that_of_onnx(check_model, tmp_path):
     convert = (
         "import sys, onnxruntime as ort; o = ort.SessionOptions();"
         "o.optimized_model_filepath = sys.argv[2]; ort.InferenceSession(sys.argv[1], o)"
@@ -33,6 +33,7 @@ def test_an_ort_file_is_read_and_run_under_any_name(check_model, tmp_path):
     assert feed == {"name": "x", "element_type": 1, "shape": [3, 4], "dimensions": []}
     assert facts(outcome)["sha256"] == hashlib.sha256(model.read_bytes()).hexdigest()
     assert facts(outcome)["runs"][0]["outcome"]["status"] == "works"
+    assert check_model(model.rename(tmp_path / "m.onnx")).codes == ["model-unreadable"]
 
 
 def test_three_gigabytes_of_weights_stay_out_of_the_main_process(check_model, tmp_path):

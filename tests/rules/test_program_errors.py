@@ -147,7 +147,7 @@ def test_a_model_from_memory_has_no_folder_for_its_weights(text, fields, is_blam
     ("body", "codes"),
     [
         ("onnxruntime.InferenceSession('absent.onnx')", ["model-unreadable"]),
-        ("session().run(None, ['private'])", ["unexplained-error"]),
+        ("session().run(None, ['private'])", ["wrong-call"]),
         (
             "try: session().run(None, {})\nexcept ValueError: raise KeyError('private')",
             ["input-mismatch"],

@@ -60,7 +60,7 @@ def model_request(
     plugins = snapshot.runtime.plugins if snapshot.runtime else ()
     request = probe_request(inspection, provider, plugins, change)
     request["options"].pop(WRITES_BESIDE_MODEL, None)
-    if model.format == "ort":  # or ORT would go by the file's name
+    if model.format == "ort" and not _is_opened_by_name(snapshot):
         request["options"] = {"session.load_model_format": "ORT", **request["options"]}
     cpu = model.run_of(CPU)
     has_reference = cpu is not None and cpu.outcome.status == "works"
@@ -81,7 +81,17 @@ def model_request(
         "measure": change.model is None and provider != CPU,
         "compare": tolerance if has_reference else None,
         "save": None,
+        "find_nan": change == NO_CHANGE and provider == CPU and model.session is None,
     }
+
+
+def _is_opened_by_name(snapshot: Snapshot) -> bool:
+    """ORT tells a file's format by its name. One with some other name may be loaded as bytes."""
+    model, program = snapshot.model, snapshot.program
+    assert model
+    if program and model.session is not None:
+        return program.sessions[model.session].model == model.path
+    return model.path.lower().endswith(".onnx")
 
 
 def _resized(feed: Feed, sizes: Mapping[str, int]) -> Feed:

@@ -21,6 +21,7 @@ from ortdoctor.system.linux.cpus import physical_cores
 
 MOST_PROCESSES = 64
 _MOST_SCANNED = 20
+_MOST_ARGUMENTS = 50
 
 
 def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
@@ -77,6 +78,8 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         processes=(root, *kept[:MOST_PROCESSES]),
         sessions=sessions,
         refused_custom_ops=notes.refused_custom_ops,
+        wrong_arguments=tuple(notes.wrong_arguments)[:_MOST_ARGUMENTS],
+        added_folders=tuple({x.added_folder: 0 for x in notes.pythons.values() if x.added_folder}),
         uncaught=_uncaught(errors, notes),
         errors=errors,
         version_lack=notes.version_lack and with_better_copy(notes.version_lack),

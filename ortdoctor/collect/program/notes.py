@@ -16,6 +16,7 @@ from ortdoctor.facts.snapshot.program import (
     UseAfterFork,
     VersionLack,
     WatchedSession,
+    WrongArgument,
 )
 from ortdoctor.support.errors import InputError
 
@@ -43,6 +44,7 @@ class Notes:
     error_sessions: dict[str, str | None] = field(default_factory=dict)  # keys, by the errors' keys
     version_lack: VersionLack | None = None
     imports: dict[int, tuple[NativeImport, ...]] = field(default_factory=dict)  # by process
+    wrong_arguments: dict[WrongArgument, None] = field(default_factory=dict)
     problems: dict[str, None] = field(default_factory=dict)
 
 
@@ -78,6 +80,8 @@ def _apply(notes: Notes, note: dict[str, Any]) -> None:
         notes.pythons[pid].preload += earlier
     elif event == "modules":
         notes.imports[pid] = tuple(NativeImport(*each) for each in note["imports"])
+    elif event == "argument":
+        notes.wrong_arguments[decode(WrongArgument, note)] = None
     elif event == "custom-ops":
         notes.refused_custom_ops[note["path"]] = note["error"]
     elif event in ("error", "fatal", "recovered"):

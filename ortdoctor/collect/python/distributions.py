@@ -6,16 +6,19 @@ import csv
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
-from ortdoctor.facts.snapshot.python import Distribution, FileFault, OrtDistribution, Release
+from ortdoctor.facts.snapshot.python import AddOn, Distribution, FileFault, OrtDistribution, Release
 from ortdoctor.system.binaries import open_regular
 from ortdoctor.system.files import Files
 
-_FOLDER = re.compile(r"(?P<name>[^-]+)-(?P<version>[^-]+?)(-py[\d.]+)?\.(dist|egg)-info")
+# An interrupted pip leaves folders whose names start with a tilde.
+_FOLDER = re.compile(r"(?P<name>[^-~][^-]*)-(?P<version>[^-]+?)(-py[\d.]+)?\.(dist|egg)-info")
 _BEARS_ON_ORT = re.compile(
     r"(onnx|ort-|nvidia-|tensorrt|openvino|cuda-|cupy|pyqt|pyside|tensorflow|msvc).*|numpy|torch|pip"
 )
+_LEAST_ORT = re.compile(r"^Requires-Dist: onnxruntime[\w-]* *\(?>= *([\d.]+)\)?$", re.MULTILINE)
 _LONGEST_HEADERS = 1 << 17
 _MOST_FAULTS = 50
 
@@ -42,8 +45,31 @@ def installed_in(files: Files, search_path: Iterable[str]) -> Iterator[Installed
         for installed in _described_in(files, location):
             by_name.setdefault(installed.distribution.name, []).append(installed)
         for same in by_name.values():
-            # pip's --target --upgrade, and a copy over an older tree, leave old metadata behind.
-            yield min(same, key=lambda each: _misfit(files, each)) if len(same) > 1 else same[0]
+            yield _last_copied(files, same) if len(same) > 1 else same[0]
+        if "numpy" not in by_name and (numpy := _numpy_without_metadata(files, location)):
+            yield numpy
+
+
+def _last_copied(files: Files, same: list[Installed]) -> Installed:
+    """pip's --target --upgrade, and a copy over another tree, leave old metadata behind."""
+    last = min(same, key=lambda each: _misfit(files, each))
+    others = {each.distribution.version for each in same} - {last.distribution.version}
+    return last._replace(distribution=replace(last.distribution, copied_over=tuple(sorted(others))))
+
+
+def _numpy_without_metadata(files: Files, location: str) -> Installed | None:
+    """Lambda layers and slim images are often pruned of every .dist-info."""
+    folder = os.path.join(location, "numpy")
+    source = files.read_text(os.path.join(folder, "version.py"))
+    version = re.search(r"""^version\b[^=\n]*= ['"]([\w.+]+)['"]""", source, re.MULTILINE)
+    return Installed(Distribution("numpy", version[1], location), folder) if version else None
+
+
+def add_ons(files: Files, installed: Iterable[Installed]) -> Iterator[AddOn]:
+    for distribution, metadata in installed:
+        is_add_on = distribution.name.startswith(("onnxruntime-genai", "onnxruntime-extensions"))
+        if is_add_on and (least := _LEAST_ORT.search(metadata_headers(files, metadata))):
+            yield AddOn(distribution.name, distribution.version, least[1])
 
 
 def all_installed_in(files: Files, search_path: Iterable[str]) -> Iterator[Installed]:

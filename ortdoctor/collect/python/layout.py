@@ -36,7 +36,9 @@ def read_layout(files: Files, executable: str, environment: Mapping[str, str]) -
 
     sites = list(_site_folders(files, prefix, short)) if venv else []
     if not venv or venv.get("include-system-site-packages", "").lower() == "true":
-        sites += [*_user_site(files, environment, short, base), *_site_folders(files, base, short)]
+        if not environment.get("PYTHONNOUSERSITE"):
+            sites += user_site(files, environment, short, base)
+        sites += _site_folders(files, base, short)
     search_path = python_path(files, environment)
     for site in sites:
         search_path += [site, *_pth_entries(files, site)]
@@ -89,9 +91,7 @@ def _site_folders(files: Files, prefix: str, short: str) -> Iterator[str]:
                 yield folder
 
 
-def _user_site(files: Files, environment: Mapping[str, str], short: str, home: str) -> list[str]:
-    if environment.get("PYTHONNOUSERSITE"):
-        return []
+def user_site(files: Files, environment: Mapping[str, str], short: str, home: str) -> list[str]:
     if "APPDATA" in environment:
         base = os.path.join(environment["APPDATA"], "Python")
         if family := store_python_family(home):

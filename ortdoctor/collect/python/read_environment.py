@@ -10,7 +10,13 @@ from typing import Literal
 
 from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.predict_links import provider_libraries
-from ortdoctor.collect.python.distributions import as_ort, installed_in, is_extension, releases_in
+from ortdoctor.collect.python.distributions import (
+    add_ons,
+    as_ort,
+    installed_in,
+    is_extension,
+    releases_in,
+)
 from ortdoctor.collect.python.environments import environments_with_ort
 from ortdoctor.collect.python.interpreters import venv_settings
 from ortdoctor.collect.python.layout import Layout, python_path
@@ -18,7 +24,13 @@ from ortdoctor.collect.python.lock_files import dependants, lock_file
 from ortdoctor.collect.python.shadowed_modules import hiding_standard_modules
 from ortdoctor.collect.python.unused_ort import ort_folders, unused_ort
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.snapshot.python import Embedder, ImportCandidate, OrtDistribution, PythonFacts
+from ortdoctor.facts.snapshot.python import (
+    Embedder,
+    ImportCandidate,
+    OffPath,
+    OrtDistribution,
+    PythonFacts,
+)
 from ortdoctor.facts.snapshot.target import CPU, Runtime
 from ortdoctor.system.files import Files
 
@@ -33,6 +45,7 @@ def python_facts(files: Files, layout: Layout, environment: Mapping[str, str]) -
         ort = tuple(replace(each, required_by=dependants(files, each.distribution)) for each in ort)
     packages = tuple(each.distribution for each in installed)
     candidates = _candidates(files, layout, environment)
+    has_ort = bool(ort) or any(each.extension for each in candidates)
     venv = venv_settings(files, layout.prefix)
     is_conda = files.is_dir(os.path.join(layout.prefix, "conda-meta"))
     has_pip = any(package.name == "pip" for package in packages)
@@ -60,6 +73,9 @@ def python_facts(files: Files, layout: Layout, environment: Mapping[str, str]) -
         installed=tuple(releases_in(files, layout.search_path)),
         ort_seen_in=() if ort else tuple(_ort_elsewhere(files, layout, environment)),
         unused_ort=None if ort else unused_ort(files, layout),
+        off_path=None if has_ort else _off_path(files, layout, environment),
+        forbidden=() if files.root else tuple(_forbidden(layout)),
+        add_ons=tuple(add_ons(files, installed)),
         lock_file=lock_file(files, layout.prefix, [each.distribution for each in ort]),
         hiding=tuple(hiding_standard_modules(files, _users_folders(files, environment))),
         embedders=() if ort else _embedders(files, layout, environment),
@@ -69,6 +85,21 @@ def python_facts(files: Files, layout: Layout, environment: Mapping[str, str]) -
 def _users_folders(files: Files, environment: Mapping[str, str]) -> list[str]:
     here = [working_folder(files)] if searches_working_folder(environment) else []
     return [*here, *python_path(files, environment)]
+
+
+def _forbidden(layout: Layout) -> Iterator[str]:
+    """Only the first copy of each counts, since a later one is never imported."""
+    for parts in ("onnxruntime",), ("onnxruntime", "capi"), ("numpy",), ("numpy.libs",):
+        paths = (os.path.join(folder, *parts) for folder in layout.search_path)
+        first = next(filter(os.path.isdir, paths), None)
+        if first and not os.access(first, os.R_OK | os.X_OK):
+            yield first
+
+
+def _off_path(files: Files, layout: Layout, environment: Mapping[str, str]) -> OffPath | None:
+    from ortdoctor.collect.python.off_path import off_path
+
+    return off_path(files, layout, environment)
 
 
 def _embedders(
@@ -150,7 +181,9 @@ def searches_working_folder(environment: Mapping[str, str]) -> bool:
 def _candidate(files: Files, folder: str, source: Source, layout: Layout) -> ImportCandidate | None:
     path = os.path.join(folder, "onnxruntime")
     if any(files.is_file(os.path.join(path, name)) for name in ("__init__.py", "__init__.pyc")):
-        return ImportCandidate(path, "package", source, _extension(files, path, layout.version))
+        extension = _extension(files, path, layout.version)
+        has_sources = files.is_file(os.path.join(path, "capi", "_pybind_state.py"))
+        return ImportCandidate(path, "package", source, extension, has_sources)
     for module in (path + ".py", path + ".pyc"):
         if files.is_file(module):
             return ImportCandidate(module, "module", source)

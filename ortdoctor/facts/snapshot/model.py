@@ -14,6 +14,11 @@ from ortdoctor.support.record import record
 GIVEN_AS_BYTES, PROGRAMS_FEED = "(given as bytes)", "the program's own feed"
 
 ModelFormat = Literal["onnx", "ort", "empty", "lfs-pointer", "web-page", "cut-short", "other"]
+# The last two are ONNX models that were handled as text.
+OtherFormat = Literal[
+    "pytorch", "archive", "pickle", "safetensors", "gguf", "hdf5", "tflite", "text",
+    "crlf", "decoded",
+]  # fmt: skip
 
 
 @record
@@ -74,6 +79,15 @@ class Difference:
 
 
 @record
+class NotNumbers:
+    """An output that holds NaN, though every input is finite."""
+
+    output: str
+    nan: int
+    count: int
+
+
+@record
 class ModelRun:
     outcome: ProviderRun  # "not-checked" if the model never reached ORT
     why_not: str | None = None
@@ -89,6 +103,7 @@ class ModelRun:
     named_nodes: tuple[int, ...] = ()  # those to which its error seems to point
     step: int | None = None  # of a stepwise run: the node that it had come to, which is `last_node`
     step_began: float = 0.0  # in seconds after the first
+    not_numbers: tuple[NotNumbers, ...] = ()  # looked for only in the CPU's untouched run
 
 
 @record
@@ -124,6 +139,7 @@ class ModelFacts:
     shrunk: Shrunk | None = None
     session: int | None = None  # of the watched program, if this is the replay of one
     timings: tuple[Timing, ...] = ()
+    other_format: OtherFormat | None = None
 
     def run_of(self, provider: str) -> ModelRun | None:
         return next((run for run in self.runs if run.outcome.provider == provider), None)

@@ -58,6 +58,9 @@ class WatchedSession:
     stray_cpus: tuple[int, ...] = ()  # others, to which its threads pinned themselves
     ran: bool = False  # at least one of its runs succeeded
     count: int = 1  # of the sessions that this one stands for, which were all alike
+    # These two are known only from a Python program's first runs.
+    is_bound: bool = False  # it was run with an IOBinding
+    shares_binding: bool = False  # several threads ran it with the same one
 
     @property
     def lost(self) -> tuple[str, ...]:
@@ -106,6 +109,26 @@ class TensorSpec:
 
 
 @record
+class PathFault:
+    """A model's path, or with the last two problems that of `optimized_model_filepath`."""
+
+    path: str
+    problem: Literal["absent", "dead-link", "folder", "forbidden", "no-folder", "unwritable"]
+    meant: str | None = None  # a file that is there, and that the path most likely stands for
+
+
+@record
+class WrongArgument:
+    """An argument that ORT's Python API refused or passed over."""
+
+    parameter: Literal["path_or_bytes", "sess_options", "providers", "output_names", "input_feed"]
+    problem: Literal["type", "ignored", "unknown", "byte-order"]
+    given: str  # the name of its type, the keyword that was ignored, or an input's or output's name
+    names: tuple[str, ...] = ()  # the providers that it names, or the model's outputs
+    error: str | None = None  # what the call raised
+
+
+@record
 class ProgramError:
     """An error that ORT raised in the program, whether or not the program caught it."""
 
@@ -119,6 +142,7 @@ class ProgramError:
     feed: tuple[TensorSpec, ...] | None = None  # of a run that failed
     declared: tuple[TensorSpec, ...] | None = None  # the inputs of that run's model
     count: int = 1
+    paths: tuple[PathFault, ...] = ()  # of a session that failed
 
 
 @record
@@ -169,6 +193,9 @@ class ProgramFacts:
     examined: Examined | None = None  # set where the doctor did not start it
     physical_cores: int | None = None
     cpu_allowance: float | None = None  # where it is not the doctor's own
+    wrong_arguments: tuple[WrongArgument, ...] = ()
+    # Where a Python found ORT only because of its script's folder, or its own change to sys.path.
+    added_folders: tuple[str, ...] = ()
 
     def process(self, pid: int) -> WatchedProcess:
         return next((each for each in self.processes if each.pid == pid), WatchedProcess(pid))

@@ -13,6 +13,8 @@ class Distribution:
     version: str
     location: str  # the site-packages folder
     installer: str | None = None
+    # Releases whose metadata lies in the same folder, as after one tree is copied over another.
+    copied_over: tuple[str, ...] = ()
 
 
 @record
@@ -49,6 +51,7 @@ class ImportCandidate:
     kind: Literal["package", "module", "namespace"]
     source: Literal["working folder", "PYTHONPATH", "site-packages", "other"]
     extension: str | None = None  # ORT's compiled module, if this is ORT
+    has_orts_sources: bool = False  # ORT's Python files, with or without that module
 
 
 @record
@@ -71,6 +74,24 @@ class UnusedOrt:
     python: str  # the environment's own
     has_settings: bool  # its pyvenv.cfg
     is_entered: bool  # whether the interpreter takes it for its prefix
+
+
+@record
+class OffPath:
+    """An ORT that was meant for this Python, where it cannot be imported."""
+
+    folder: str  # which holds `onnxruntime`; for "zipped", the archive
+    why: Literal["zipped", "user-site-off", "near-entry"]
+    entry: str | None = None  # of PYTHONPATH, which is near that folder
+
+
+@record
+class AddOn:
+    """A package such as onnxruntime-genai, which runs inside the installed ORT."""
+
+    name: str
+    version: str
+    least_ort: str
 
 
 @record
@@ -107,6 +128,9 @@ class PythonFacts:
     packages: tuple[Distribution, ...] = ()  # only those that bear on ORT: NumPy, NVIDIA's, torch
     ort_seen_in: tuple[str, ...] = ()  # other environments that have ORT, where this one has none
     unused_ort: UnusedOrt | None = None  # collected only where there is no ORT
+    off_path: OffPath | None = None  # likewise
+    forbidden: tuple[str, ...] = ()  # folders of ORT's or NumPy's that this user may not read
+    add_ons: tuple[AddOn, ...] = ()
     lock_file: str | None = None  # of the project that holds this environment, if it pins ORT
     hiding: tuple[str, ...] = ()  # the user's files that are named like standard modules
     embedders: tuple[Embedder, ...] = ()  # collected only where there is no ORT

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from ortdoctor.diagnose.rules.common.path_lists import entries_for, is_within
+from ortdoctor.diagnose.rules.common.queries import ort_location
 from ortdoctor.facts.catalog.providers import PROVIDERS
 from ortdoctor.facts.catalog.releases import FIRST_WITH_PRELOAD_DLLS, release
 from ortdoctor.facts.report import Fix
@@ -157,13 +158,16 @@ def _obstacle(
     """Why the command would be refused, change nothing that is imported, or leave less."""
     if python.externally_managed:
         return "The system manages this Python, so use its package manager or a virtual environment"
-    for package in filter(
-        None, map(python.package, (*remove, *map(requirement_name, requirements)))
-    ):
-        is_own = python.prefix and is_within(snapshot, package.location, python.prefix)
-        if not is_own and entries_for(snapshot, "PYTHONPATH", package.location):
+    for name in (*remove, *map(requirement_name, requirements)):
+        package = python.package(name)
+        location = package.location if package else None
+        if is_ort(name) and not python.ort:  # Its metadata may have been pruned.
+            location = ort_location(snapshot)
+        if location is None or (python.prefix and is_within(snapshot, location, python.prefix)):
+            continue
+        if entries_for(snapshot, "PYTHONPATH", location):
             return (
-                f"The {package.name} in use comes from {package.location}, on PYTHONPATH, which "
+                f"The {name} in use comes from {location}, on PYTHONPATH, which "
                 "an install into this environment does not change: fill that folder afresh, or "
                 "take it off PYTHONPATH"
             )

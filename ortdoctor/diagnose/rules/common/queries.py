@@ -59,14 +59,18 @@ def is_absent(snapshot: Snapshot, provider: str) -> bool:
     return provider not in runtime.provider_libraries
 
 
+def ort_location(snapshot: Snapshot) -> str | None:
+    """The folder on a Python's search path that holds the ORT in use."""
+    runtime = snapshot.runtime
+    return folder_of(folder_of(folder_of(runtime.binary))) if runtime else None
+
+
 def owners(snapshot: Snapshot) -> list[OrtDistribution]:
     """The distributions that claim the folder which ORT is imported from, or would be."""
     installed = (snapshot.python.ort if snapshot.python else None) or ()
     if not installed:
         return []
-    location = installed[0].distribution.location
-    if snapshot.runtime:
-        location = folder_of(folder_of(folder_of(snapshot.runtime.binary)))
+    location = ort_location(snapshot) or installed[0].distribution.location
     return [ort for ort in installed if ort.distribution.location == location]
 
 

@@ -37,6 +37,8 @@ def drop_entry_fix(snapshot: Snapshot, name: str, entry: str) -> Fix | None:
     dropped = entries_for(snapshot, name, entry)
     if not dropped:
         return None
+    if name == "PYTHONPATH" and snapshot.program and entry in snapshot.program.added_folders:
+        return None  # Only the probes have it there.
     kept = [each for each in entries_of(snapshot, name) if each not in dropped]
     summary = f"take {dropped[0]} off {name}"
     if not dropped[0]:

@@ -201,7 +201,8 @@ def _right_build(snapshot: Snapshot, binary: Binary) -> Fix:
     runtime, platform = snapshot.runtime, snapshot.target.platform
     if platform.libc == "musl" and "libc.so.6" in binary.needed:
         return Fix("use a base image with glibc, such as Debian's, or this distribution's own ORT")
-    if snapshot.python and platform.machine == "x86-64" and binary.slice_for("aarch64"):
+    is_intel_mac = (platform.system, platform.machine) == ("macos", "x86-64")
+    if snapshot.python and is_intel_mac and binary.slice_for("aarch64"):
         return Fix("on Apple silicon, create the environment again with a Python for arm64")
     if snapshot.python is None or runtime is None or runtime.package is None:
         return Fix(f"use the build of ORT for {_wanted(snapshot)}")

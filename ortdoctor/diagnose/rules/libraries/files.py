@@ -49,10 +49,12 @@ FILES_DAMAGED = Code(
 FILE_UNREADABLE = Code(
     "file-unreadable",
     Layer.FILES,
-    "this user may not read a library",
+    "this user may not read a library or a package",
     """
     The library is where the loader looks, but its permissions keep this user out, and the loader
     reports it as not found. It is common in images that are built as root and run as another user.
+
+    Python takes a package whose folder it may not enter for an empty one.
     """,
     at_fault="image",
 )

@@ -32,6 +32,25 @@ _NO_LINKS = (
     "enough to move from ORT 1.24.1 to 1.24.2"
 )
 _AGAIN = "download or copy it again"
+_CONVERT = "export the model to ONNX; a new name for the file does not convert it"
+_OTHER_FORMATS = {
+    "pytorch": ("a PyTorch checkpoint", _CONVERT),
+    "archive": ("an archive", "unpack it, and give the model that is inside"),
+    "pickle": ("a Python pickle", _CONVERT),
+    "safetensors": ("a safetensors file, which has weights and no graph", _CONVERT),
+    "gguf": ("a GGUF file", _CONVERT),
+    "hdf5": ("an HDF5 file, as Keras writes", _CONVERT),
+    "tflite": ("a TensorFlow Lite model", _CONVERT),
+    "text": ("text, not a model", "read it: it may be a server's error, or a link's target"),
+    "crlf": (
+        "a model whose line feeds were changed to CR LF",
+        "copy it again as binary; for Git, put `*.onnx binary` in .gitattributes",
+    ),
+    "decoded": (
+        "a model that was decoded as text, which lost some of its bytes",
+        "copy it again as binary, with no step that filters or re-encodes it",
+    ),
+}
 
 
 def unreadable(model: ModelFacts) -> Iterator[tuple[str, str]]:
@@ -47,6 +66,13 @@ def unreadable(model: ModelFacts) -> Iterator[tuple[str, str]]:
     elif model.format == "cut-short":
         sizes = f"it has {model.size} bytes of at least {model.whole_size}"
         yield f"{name} is cut short: {sizes}", _AGAIN
+    elif model.other_format:
+        what, remedy = _OTHER_FORMATS[model.other_format]
+        yield f"{name} is {what}", remedy
+    elif _is_misnamed(model):
+        real, ending = ("ORT's own", ".ort") if model.format == "ort" else ("ONNX's", ".onnx")
+        summary = f"{name} is in {real} format, and ORT goes by the file's name"
+        yield summary, f"give it a name that ends in {ending}"
     elif model.format == "other":
         yield (
             f"{name} is neither an ONNX nor an ORT model, or is damaged",
@@ -61,6 +87,12 @@ def unreadable(model: ModelFacts) -> Iterator[tuple[str, str]]:
         what = f"{named}, which holds weights of {name}, leads out of the model's folder"
         yield f"{what}, and ORT refuses that", _NO_LINKS
         break
+
+
+def _is_misnamed(model: ModelFacts) -> bool:
+    refusals = r"INVALID_PROTOBUF|ORT model verification failed|No graph was found"
+    differs = (model.format == "ort") != model.path.lower().endswith(".ort")
+    return differs and any(re.search(refusals, run.outcome.said) for run in model.runs)
 
 
 def _external(name: str, file: ExternalFile) -> Iterator[tuple[str, str]]:

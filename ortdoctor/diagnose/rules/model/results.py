@@ -12,6 +12,7 @@ from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.model import Difference
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import CPU
 from ortdoctor.support.paths import base_name
 from ortdoctor.support.words import listed
 
@@ -24,6 +25,40 @@ WEIGHTS_REMAIN = Code(
     weights lie inside a node. Look at the files before you attach them to a public report.
     """,
 )
+MODEL_GIVES_NAN = Code(
+    "model-gives-nan",
+    Layer.MODEL,
+    "the model's outputs on the CPU hold NaN",
+    """
+    Every input was finite, and ORT raised no error. The usual causes are an overflow after a
+    conversion to float16, a division by zero, and weights that are damaged or diverged in training.
+
+    It is only a warning, since a model may give NaN on purpose. Generated inputs may not suit the
+    model, so with them it is a note unless a whole output is NaN.
+    """,
+)
+
+
+@rule()
+def model_gives_nan(snapshot: Snapshot) -> Iterator[Finding]:
+    model = snapshot.model
+    run = model.run_of(CPU) if model else None
+    if model is None or run is None or not run.not_numbers:
+        return
+    is_generated = bool(model.feeds) and model.inputs_file is None
+    is_whole = any(each.nan == each.count for each in run.not_numbers)
+    fix = Fix("try the same inputs on the model as it was before export or conversion")
+    if is_generated:
+        fix = Fix("see whether real inputs do the same: --inputs FILE.npz")
+    yield MODEL_GIVES_NAN.finding(
+        f"the model gives NaN on the CPU, for {'generated' if is_generated else 'finite'} inputs",
+        confidence="suspected" if is_generated else "observed",
+        about=[model.path],
+        severity="note" if is_generated and not is_whole else "warning",
+        subject="model",
+        evidence=[f"{shown(x.output)}: {x.nan} of {x.count} values" for x in run.not_numbers[:3]],
+        fixes=[fix],
+    )
 
 
 @rule()

@@ -53,11 +53,18 @@ def crash_finding(snapshot: Snapshot, failure: Failure) -> Finding | None:
             summary += ", and ORT is nowhere on the stack"
         else:
             summary += ", but the same ORT files run the test models"
+        remedy = "look at the program, its binding and its model, rather than the install"
+        sessions = (each for each in snapshot.program.sessions if each.pid == process.pid)
+        if not is_elsewhere and any(each.is_bound for each in sessions):
+            remedy = (
+                "see that each array whose address the program binds stays alive until the run "
+                "returns, and is as large as the bound shape and type"
+            )
         return CRASH_IN_APPLICATION.finding(
             summary,
             confidence="suspected",
             evidence=evidence,
-            fixes=[Fix("look at the program, its binding and its model, rather than the install")],
+            fixes=[Fix(remedy)],
             severity="warning" if is_elsewhere else "error",
             subject="program",
         )

@@ -9,6 +9,8 @@ from dataclasses import replace
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.model.file import MODEL_UNREADABLE
+from ortdoctor.diagnose.rules.program.names import name_not_in_release, namesake_imported
+from ortdoctor.diagnose.rules.program.paths import path_at_fault
 from ortdoctor.diagnose.rules.program.queries import (
     error_id,
     errors_of,
@@ -22,7 +24,6 @@ from ortdoctor.diagnose.signatures.models import (
     DATA_HAS_NO_FOLDER,
     DATA_NOT_SUPPLIED,
     NO_EXTERNAL_DATA,
-    NO_MODEL_FILE,
 )
 from ortdoctor.facts.feeds import input_misfits
 from ortdoctor.facts.quotes import quote
@@ -33,7 +34,7 @@ from ortdoctor.facts.snapshot.root import Snapshot
 DEPENDENCY_MISMATCH = Code(
     "dependency-mismatch",
     Layer.PACKAGE,
-    "one of ORT's tools does not fit the installed onnx or protobuf",
+    "one of ORT's tools or add-ons does not fit another installed package",
     """
     Inference needs only NumPy. onnxruntime.quantization, onnxruntime.transformers and
     onnxruntime.tools also import onnx, and ORT's metadata does not say which release. With one from
@@ -41,6 +42,9 @@ DEPENDENCY_MISMATCH = Code(
     onnx before 1.13 fails in turn with protobuf 4 or later.
 
     `check` imports none of these tools. `ortdoctor run` sees your program do so.
+
+    onnxruntime-genai runs inside the installed ORT, and is refused by one that is older than its
+    metadata asks for. `check` warns of that.
     """,
 )
 INPUT_MISMATCH = Code(
@@ -59,8 +63,6 @@ _OLD_ONNX = (
     r"|No module named 'onnx\.(reference|inliner)"
 )
 _OTHER_ONNX = r"module 'onnx(\.[\w.]+)?' has no attribute|cannot import name '\w+' from 'onnx['.]"
-# As Java, Electron, pkg and Bun spell the path of a file that they have packed.
-_IN_ARCHIVE = r"\.[jw]ar![\\/]|\.asar[\\/]|^/snapshot/|^/\$bunfs/"
 _MOST_MISFITS = 4
 _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 # By the name of the module. Only these are offered, since a guessed name may be anyone's package.
@@ -77,9 +79,11 @@ def errors_with_a_known_cause(snapshot: Snapshot) -> Iterator[Finding]:
         if error.text in misspelt:
             continue  # the path that ORT looked for is not the one that the program meant
         finding = (
-            _tool_fails_to_import(snapshot, error)
+            namesake_imported(snapshot, error)
+            or _tool_fails_to_import(snapshot, error)
+            or name_not_in_release(snapshot, error)
             or _inputs_do_not_fit(snapshot, program, error)
-            or _model_is_absent(program, error)
+            or path_at_fault(snapshot, session_of(program, error), error)
             or _bytes_have_no_folder(program, error)
         )
         if finding:
@@ -137,23 +141,6 @@ def _inputs_do_not_fit(
         about=[session.model if session else None],
         evidence=evidence,
         fixes=[Fix(f"match each input's name, type and shape to {declared}")],
-    )
-
-
-def _model_is_absent(program: ProgramFacts, error: ProgramError) -> Finding | None:
-    session = session_of(program, error)
-    if session is None or session.model is None or session.model_size is not None:
-        return None
-    if not re.search(NO_MODEL_FILE.pattern, error.text):
-        return None
-    fix = "check that path; a relative one starts at the working folder"
-    if re.search(_IN_ARCHIVE, session.model):
-        fix = "that path leads into an archive, which ORT cannot open: give it the model's bytes"
-    return MODEL_UNREADABLE.finding(
-        f"the program opens a model that is not there: {session.model}",
-        confidence="observed",
-        about=[session.model],
-        fixes=[Fix(fix)],
     )
 
 

@@ -92,6 +92,9 @@ USED_BY_TWO_THREADS = Code(
     """
     Several threads may run one session at a time, but an OrtIoBinding has no lock. One thread
     then gets another's inputs or outputs, an error about a missing input, or a crash.
+
+    In Python it is only `suspected`, since a lock that the program holds cannot be seen. It is
+    reported there after a crash in ORT or a failed run, if the first runs had two threads.
     """,
 )
 

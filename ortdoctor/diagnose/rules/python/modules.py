@@ -139,6 +139,21 @@ def python_mismatch(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 @rule()
+def bytecode_of_another_python(snapshot: Snapshot) -> Iterator[Finding]:
+    """Python compiles a stale cache afresh, so this error means that the sources are gone."""
+    run = run_for(snapshot, None)
+    stale = re.search(r"bad magic number in '(\w+)", run.said if run and run.failed else "")
+    if stale and snapshot.python and stale[1] in ("onnxruntime", "numpy"):
+        yield PYTHON_MISMATCH.finding(
+            f"{stale[1]} has only bytecode, which is not for Python {snapshot.python.version}",
+            confidence="observed",
+            about=[stale[1]],
+            evidence=quoted(run, "bad magic number"),
+            fixes=[Fix("compile it with the Python that runs it, or keep its .py files")],
+        )
+
+
+@rule()
 def preload_fails(snapshot: Snapshot) -> Iterator[Finding]:
     run = run_for(snapshot, None)
     if run and run.raised and run.raised.type == "PreloadError":

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.common.installer import install_fix
 from ortdoctor.diagnose.rules.common.phrases import shortened
-from ortdoctor.diagnose.rules.common.queries import owners, run_for, said
+from ortdoctor.diagnose.rules.common.queries import ort_location, owners, run_for, said
 from ortdoctor.diagnose.rules.common.shell import drop_entry_fix
 from ortdoctor.diagnose.rules.python.modules import MODULE_MISSING
 from ortdoctor.diagnose.signatures.imports import NUMPY_FAILS, NUMPY_HIDDEN
@@ -16,6 +16,7 @@ from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.change import Change
 from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.support.words import listed
 
 NUMPY_BROKEN = Code(
     "numpy-broken",
@@ -27,6 +28,8 @@ NUMPY_BROKEN = Code(
     called numpy.py hides it. `python -c "import numpy"` shows the fault without ORT.
     """,
 )
+
+_ANY_FAILURE = f"{NUMPY_FAILS.pattern}|import numpy failed"
 
 
 @rule(last_resort=True)
@@ -45,21 +48,37 @@ def numpy_broken(snapshot: Snapshot) -> Iterator[Finding]:
             evidence=quoted(run, NUMPY_HIDDEN.pattern),
             fixes=[Fix("rename it; look in the working folder and on PYTHONPATH"), elsewhere],
         )
-    elif said(run, NUMPY_FAILS.pattern):
+    elif numpy.copied_over and said(run, _ANY_FAILURE):
+        yield NUMPY_BROKEN.finding(
+            f"NumPy {numpy.version} was copied over {listed(numpy.copied_over)}, and cannot be "
+            "imported",
+            confidence="observed",
+            about=["numpy"],
+            evidence=[f"both are in {shortened(snapshot, numpy.location)}", *quoted(run, "Error")],
+            fixes=[Fix("delete numpy, numpy.libs and numpy-*.dist-info there, and install one")],
+        )
+    elif said(run, _ANY_FAILURE):
         pinned = [f"numpy=={numpy.version}"]
         conda = pinned if numpy.installer == "conda" else []
         again = install_fix(snapshot, "install it again", pinned, conda=conda, reinstall=True)
         drop = drop_entry_fix(snapshot, "PYTHONPATH", numpy.location)
+        if ort_location(snapshot) == numpy.location and not _has_another_ort(snapshot):
+            drop = None  # The only ORT would go with it.
         yield NUMPY_BROKEN.finding(
             f"ORT needs NumPy, and NumPy {numpy.version} cannot be imported",
             confidence="observed",
             about=["numpy", "PYTHONPATH"] if drop else ["numpy"],
             evidence=[
                 f"it is in {shortened(snapshot, numpy.location)}",
-                *quoted(run, NUMPY_FAILS.pattern),
+                *(quoted(run, NUMPY_FAILS.pattern) or quoted(run, "Error")),
             ],
             fixes=filter(None, (again, drop)),
         )
+
+
+def _has_another_ort(snapshot: Snapshot) -> bool:
+    candidates = (snapshot.python.candidates if snapshot.python else None) or ()
+    return sum(bool(each.extension) for each in candidates) > 1
 
 
 @rule()

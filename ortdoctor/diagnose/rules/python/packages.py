@@ -87,6 +87,8 @@ def ort_not_installed(snapshot: Snapshot) -> Iterator[Finding]:
     python = snapshot.python
     if python is None or python.ort != () or snapshot.runtime or ort_loaded(snapshot):
         return
+    if _is_gutted_copy(snapshot) and snapshot.runs:
+        return  # The failed import shows which module it lacks.
     wanted = _packages_of(providers.describe(snapshot.required[0])) or ("onnxruntime",)
     conda = ["onnxruntime"] if wanted[0] == "onnxruntime" else []
     remains = [each.path for each in python.candidates or () if each.source == "site-packages"]
@@ -153,6 +155,8 @@ def package_shadowed(snapshot: Snapshot) -> Iterator[Finding]:
     winner, *others = python.candidates
     installed = {ort.distribution.location: ort.distribution for ort in python.ort or ()}
     hidden = [c for c in others if c.extension]
+    is_in_site = winner.kind == "package" and winner.source == "site-packages"
+    is_remains = is_in_site or winner.has_orts_sources
     provider = None
     if winner.extension:  # a real ORT, which matters only if it hides the build that is needed
         missing = [name for name in snapshot.required if is_absent(snapshot, name)]
@@ -162,12 +166,15 @@ def package_shadowed(snapshot: Snapshot) -> Iterator[Finding]:
             return
     elif cpu_works(snapshot) or (winner.kind == "package" and folder_of(winner.path) in installed):
         return  # a shim that forwards to ORT, or ORT's own package with files missing
-    elif winner.kind == "package" and winner.source == "site-packages" and not hidden:
+    elif is_remains and not hidden:
         return  # what is left of an ORT, and hides none
 
     shown = shortened(snapshot, winner.path)
     fixes = [Fix(f"{'uninstall' if winner.extension else 'rename or remove'} {shown}")]
-    if winner.source == "working folder":
+    source: str = winner.source
+    if snapshot.program and folder_of(winner.path) in snapshot.program.added_folders:
+        source = "the script's folder, or one that it adds"
+    if source == "working folder":
         elsewhere = Fix("start Python in another folder", change=Change(skip_working_folder=True))
         fixes.append(elsewhere)
     elif drop := drop_entry_fix(snapshot, "PYTHONPATH", folder_of(winner.path)):
@@ -176,10 +183,10 @@ def package_shadowed(snapshot: Snapshot) -> Iterator[Finding]:
         f"`import onnxruntime` finds {shown}, which is "
         + ("another build" if winner.extension else "not a working ONNX Runtime"),
         confidence="observed" if snapshot.runs else "suspected",
-        about=[winner.path, "PYTHONPATH"] if winner.source == "PYTHONPATH" else [winner.path],
+        about=[winner.path, "PYTHONPATH"] if source == "PYTHONPATH" else [winner.path],
         provider=provider,
         evidence=[
-            f"it comes first on sys.path ({winner.source})",
+            f"it comes first on sys.path ({source})",
             *(f"it hides {shortened(snapshot, each.path)}" for each in hidden),
         ],
         fixes=fixes,
@@ -204,6 +211,12 @@ def provider_not_in_build(snapshot: Snapshot) -> Iterator[Finding]:
             else [f"no library for {title} is among its files"],
             fixes=_ways_to_get(snapshot, providers.describe(name)),
         )
+
+
+def _is_gutted_copy(snapshot: Snapshot) -> bool:
+    """ORT's Python files without its compiled module, in a folder that no installer looks after."""
+    first = next(iter(snapshot.python.candidates or ()), None) if snapshot.python else None
+    return first is not None and first.has_orts_sources and first.source != "site-packages"
 
 
 def _ways_to_get(snapshot: Snapshot, provider: providers.Provider) -> Iterator[Fix]:

@@ -215,7 +215,8 @@ def _named(snapshot: Snapshot, provider: str, factor: Factor) -> str:
 def _about(snapshot: Snapshot, factor: Factor, run: ProviderRun) -> list[str | None]:
     if factor.kind == "entry":
         return [*_libraries_in(snapshot, factor, run)[:3], factor.name, factor.within]
-    if factor.within:
+    added = snapshot.program.added_folders if snapshot.program else ()
+    if factor.within and folder_of(factor.name) not in added:
         return [factor.name, folder_of(factor.name), factor.within]
     return [factor.name]
 

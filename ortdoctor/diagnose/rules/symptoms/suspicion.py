@@ -9,7 +9,7 @@ from ortdoctor.diagnose.rules.base import Layer
 from ortdoctor.diagnose.rules.common.queries import ort_loaded
 from ortdoctor.diagnose.rules.program.frozen import bundling_fixes
 from ortdoctor.diagnose.rules.program.queries import errors_of
-from ortdoctor.diagnose.signatures.symptom import Symptom
+from ortdoctor.diagnose.signatures.symptom import Reader, Symptom
 from ortdoctor.facts.catalog.cuda import NVIDIA_PROVIDERS
 from ortdoctor.facts.failure import Failure
 from ortdoctor.facts.feeds import input_misfits
@@ -27,13 +27,26 @@ _READ_FROM_FILES = ("python-mismatch", "wrong-architecture", "conflicting-packag
 def suspected_cause(snapshot: Snapshot, failure: Failure) -> Finding | None:
     from ortdoctor.diagnose.signatures.reading import symptoms_of
 
-    for symptom in symptoms_of(failure.text):
+    for symptom in symptoms_of(failure.text) or _refusals_of_binding(failure):
         if symptom.warning and failure.ending != "printed":
             continue  # ORT goes on after such a message, so it is not why this failed
         causes = [code for code in symptom.causes if not _is_ruled_out(code, snapshot, failure)]
         if causes:
             return _finding(snapshot, failure, symptom, causes)
     return None
+
+
+def _refusals_of_binding(failure: Failure) -> list[Symptom]:
+    """These words do not name ORT, so they count only in an error that ORT was seen to raise."""
+    from ortdoctor.diagnose.signatures import arguments, messages
+    from ortdoctor.diagnose.signatures.reading import clues_for, symptoms_from
+    from ortdoctor.diagnose.signatures.scan import scan
+
+    if failure.ending != "error" or failure.pid is None:
+        return []
+    table = tuple(messages.signatures_of(arguments))
+    readers = [Reader(messages.clues_of(table), lambda hits: messages.matched(table, hits))]
+    return symptoms_from(scan([failure.text + "\n"], clues_for(readers)), readers)
 
 
 def _finding(snapshot: Snapshot, failure: Failure, symptom: Symptom, causes: list[str]) -> Finding:
@@ -46,6 +59,8 @@ def _finding(snapshot: Snapshot, failure: Failure, symptom: Symptom, causes: lis
     fixes = bundling_fixes(snapshot, failure.model) if causes[0] == "model-unreadable" else []
     if symptom.advice:
         fixes.append(Fix(symptom.advice))
+    elif causes[0] == "input-mismatch":
+        fixes.append(Fix("give each input the name, type and shape that the model declares"))
     code = all_codes()[causes[0]]
     finding = code.finding(
         summary,

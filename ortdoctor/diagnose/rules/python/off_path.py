@@ -1,0 +1,53 @@
+"""ORT's files are at hand, and Python cannot import them from where they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ortdoctor.diagnose.rules.base import Code, Layer, rule
+from ortdoctor.diagnose.rules.common.path_lists import entries_of
+from ortdoctor.diagnose.rules.common.phrases import shortened
+from ortdoctor.diagnose.rules.common.queries import ort_loaded, seen_if
+from ortdoctor.diagnose.rules.common.shell import variable_fix
+from ortdoctor.facts.report import Finding, Fix
+from ortdoctor.facts.snapshot.root import Snapshot
+from ortdoctor.facts.snapshot.target import library_path_variable
+
+PACKAGE_OFF_PATH = Code(
+    "package-off-path",
+    Layer.PACKAGE,
+    "ORT's files are where Python cannot import them",
+    """
+    An entry of PYTHONPATH must be the folder that holds `onnxruntime/`. A Lambda layer that was
+    zipped from the wrong folder has it deeper, and so does `pip install --prefix`. PYTHONNOUSERSITE
+    hides what `pip install --user` installed. And Python loads no compiled module from a zip file,
+    so ORT cannot be used from a zipapp, a wheel that is not unpacked, or Spark's `--py-files`.
+    """,
+)
+
+
+@rule(supersedes=("ort-not-installed",))
+def package_off_path(snapshot: Snapshot) -> Iterator[Finding]:
+    place = snapshot.python.off_path if snapshot.python else None
+    if place is None or ort_loaded(snapshot):
+        return
+    folder, about = shortened(snapshot, place.folder), [place.folder]
+    if place.why == "zipped":
+        summary = f"ORT is inside {folder}, and Python loads no compiled module from a zip file"
+        fix = Fix("unpack it, and use that folder in its place")
+    elif place.why == "user-site-off":
+        summary = f"ORT is in {folder}, which PYTHONNOUSERSITE keeps Python from searching"
+        fix = variable_fix(snapshot, "unset PYTHONNOUSERSITE", "PYTHONNOUSERSITE", None)
+        about.append("PYTHONNOUSERSITE")
+    else:
+        summary = (
+            f"ORT is in {folder}, and PYTHONPATH names {shortened(snapshot, place.entry or '')}"
+        )
+        _, separator = library_path_variable(snapshot.target.platform.system)
+        others = (each for each in entries_of(snapshot, "PYTHONPATH") if each != place.folder)
+        value = separator.join((place.folder, *others))
+        fix = variable_fix(snapshot, "put that folder itself on PYTHONPATH", "PYTHONPATH", value)
+        about.append("PYTHONPATH")
+    yield PACKAGE_OFF_PATH.finding(
+        summary, confidence=seen_if(snapshot.runs), about=about, fixes=[fix]
+    )
