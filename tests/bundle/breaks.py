@@ -69,9 +69,7 @@ BREAKS = {
     },
     "layer-pruned": {
         "layer-too-deep": "variable PYTHONPATH",
-        "layer-without-binaries": "package onnxruntime",
-        "layer-without-numpy-libs": "library",
-        "layer-zipped": "variable PYTHONPATH",
+        "layer-without-binaries": "file module onnxruntime.capi",
     },
     "macos-application": {
         "macos-edited": "file signature of libonnxruntime",
@@ -228,6 +226,8 @@ UNSEEN = {
     "cpp-wild-pointer": _OWN_CODE,
     "cpp-wrong-type": _OWN_CODE,
     "frozen-without-model": _NO_TWIN,
+    "layer-without-numpy-libs": "with no metadata, nothing lists the files that a package had",
+    "layer-zipped": "the packages inside an archive are not listed",
     "model-gqa-negative-length": "the values of inputs are private, so they are not kept",
     "old-processor": "the processor's model is not collected",
     "run-again-without-a-variable": "variables off the allow-list are named only after a failure",
