@@ -18,7 +18,8 @@ def damage(snapshot: Snapshot) -> Facts:
             name = base_name(each.fault.path)
             yield Fact(f"damaged {name}", each.unusable or each.fault.problem, (name,))
     for module in ownership.absent:
-        yield Fact(f"module {module.name}", "missing", (module.name,))
+        last = module.name.rpartition(".")[2]  # A finding names only that part.
+        yield Fact(f"module {module.name}", "missing", (module.name, last))
     for closure in snapshot.closures or ():
         for binary in closure.binaries.values():
             if any(each.signature == "stale" for each in binary.slices):
