@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import gc
 import re
 import sys
@@ -67,6 +66,8 @@ def _register(backend: Backend, plugins: Sequence[Any]) -> list[tuple[str, str]]
     before = list(backend.devices())
     for name, library, preloads in plugins:
         for path in preloads:
+            import ctypes  # which not every Python has
+
             with contextlib.suppress(OSError):  # ORT's own error will say what is missing
                 ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
         backend.register_plugin(name, library)

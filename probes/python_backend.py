@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 import importlib.util
 import os
@@ -31,7 +30,7 @@ def load(request: Mapping[str, Any]) -> PythonBackend:
     libraries, modules = request["preload_libraries"], request["preload_modules"]
     with TargetCall():
         for library in libraries:
-            ctypes.CDLL(library)
+            _open_library(library)
         for name in request["imports"]:
             _repeat_import(name, request["needs_imports"])
         for module in modules:
@@ -40,6 +39,12 @@ def load(request: Mapping[str, Any]) -> PythonBackend:
         for name in _BASIC_API:
             getattr(ort, name)
     return PythonBackend(ort)
+
+
+def _open_library(path: str) -> None:
+    import ctypes  # ORT works in a Python that was built or trimmed without it.
+
+    ctypes.CDLL(path)
 
 
 class PreloadError(Exception):
@@ -64,7 +69,7 @@ def _repeat_import(name: str, is_needed: bool) -> None:
         return
     try:
         if os.path.isabs(name):
-            ctypes.CDLL(name)
+            _open_library(name)
         else:
             importlib.import_module(name)
     except Exception:

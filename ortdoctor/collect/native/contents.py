@@ -20,6 +20,9 @@ _ORT_FILE = re.compile(r"libonnxruntime(\.so(\.\d+)*|(\.\d+)*\.dylib)|onnxruntim
 # ORT's own GetApi prints one of these; its headers, which any program may hold, have neither.
 _INSIDE_ORT = (b"only API versions [1, %u] are supported", b"only version 1 to %u is supported")
 _RELEASE = re.compile(rb"\0(1\.(?:1[4-9]|[2-9]\d)\.\d)(?=\0)")
+_WIDENS_SEARCH = re.compile(
+    rb"LoadLibraryEx|DllDirector|SetCurrentDirectory|SetEnvironmentVariable"
+)
 _LONGEST_NAME = 512
 _MOST_NAMES = 8
 
@@ -142,6 +145,12 @@ def loads_plugins(files: Files, path: str) -> bool:
     """Whether it names the function that opens a library."""
     with _content(files, path) as content:
         return any(content.find(name) >= 0 for name in (b"\0dlopen\0", b"LoadLibrary"))
+
+
+def may_widen_search(files: Files, path: str) -> bool:
+    """Whether it names a function with which Windows can be made to search a plugin's folder."""
+    with _content(files, path) as content:
+        return _WIDENS_SEARCH.search(content) is not None
 
 
 def mentions(files: Files, path: str) -> Mentions:

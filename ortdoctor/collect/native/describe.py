@@ -8,15 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ortdoctor.collect.native import contents
 from ortdoctor.collect.native.bindings import binding_fault
-from ortdoctor.collect.native.machine import kind_of
+from ortdoctor.collect.native.frameworks import managed_package
+from ortdoctor.collect.native.machine import is_program, kind_of
 from ortdoctor.collect.native.own_imports import undefined_imports
+from ortdoctor.collect.native.platform_packages import absent_build
 from ortdoctor.collect.native.shared_process import shared_process
 from ortdoctor.collect.native.start import Start
 from ortdoctor.collect.native.subject import Subject
-from ortdoctor.collect.native.survey import is_program
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.snapshot.linking import Closure
-from ortdoctor.facts.snapshot.native import NativeFacts, OrtCopy
+from ortdoctor.facts.snapshot.native import AbsentBuild, NativeFacts, OrtCopy
 from ortdoctor.facts.snapshot.shared_process import SharedProcess
 from ortdoctor.support.paths import base_name, folder_of
 from ortdoctor.system.files import Files
@@ -38,6 +39,7 @@ def native_facts(
     linked = {x.chosen.path for x in links if x.chosen and providers.of_library(base_name(x.name))}
     asker = begun.user if begun.ort else None
     launcher = subject.launcher
+    home = folder_of(subject.entry or "") if subject.kind == "program" else subject.folder
     packaged = begun.ort if subject.kind == "folder" else None
     return NativeFacts(
         entry=subject.entry,
@@ -55,10 +57,19 @@ def native_facts(
         plugin_only=tuple(sorted(path for path in linked if not contents.needs_host(files, path))),
         shared=_predicted_sharing(files, subject, begun, environment),
         binding=binding_fault(files, packaged, environment) if packaged else None,
+        managed=managed_package(files, home) if home else None,
+        absent_build=_absent_build(files, subject),
         undefined_imports=tuple(undefined_imports(files, begun)),
         is_executable=_is_executable(files, subject),
         privileges=raised_privileges(files, subject.entry) if subject.entry else None,
     )
+
+
+def _absent_build(files: Files, subject: Subject) -> AbsentBuild | None:
+    """A program in the folder says for itself which platform it is for."""
+    if subject.folder is None or subject.host or is_program(files, subject.entry or ""):
+        return None
+    return absent_build(files, subject.folder, subject.copies)
 
 
 def _is_executable(files: Files, subject: Subject) -> bool | None:

@@ -32,10 +32,14 @@ def kind_of(files: Files, path: str) -> tuple[str | None, str | None]:
     return "android" if is_android else _SYSTEMS.get(binary.format), binary.machine
 
 
+def is_program(files: Files, path: str) -> bool:
+    return files.binary(path).is_program or path.lower().endswith(".exe")
+
+
 def closeness(files: Files, path: str) -> int:
     """Higher for a file that is more nearly made for this machine, or for the image."""
     system, machine = kind_of(files, path)
-    own_system, own_machine = _own_kind(files)
+    own_system, own_machine = own_kind(files)
     if system is None:  # too damaged to tell, which must not hide it
         system, machine = "windows" if path.lower().endswith(".dll") else "linux", own_machine
     if system == "macos":  # away from a Mac, no kind of Mac is nearer than the other
@@ -43,11 +47,17 @@ def closeness(files: Files, path: str) -> int:
     return 2 * (system == own_system) + (machine == own_machine)
 
 
+def is_for_here(files: Files, path: str) -> bool:
+    """A file that is too damaged to tell counts, and so does one that this system may emulate."""
+    (system, machine), (own_system, own_machine) = kind_of(files, path), own_kind(files)
+    if system not in (None, own_system):
+        return False
+    return own_system != "linux" or machine in (None, own_machine)
+
+
 def is_for_another_linux(files: Files, path: str) -> bool:
     kind = kind_of(files, path)
-    return (
-        not files.root and kind[0] == "linux" and kind[1] is not None and kind != _own_kind(files)
-    )
+    return not files.root and kind[0] == "linux" and kind[1] is not None and kind != own_kind(files)
 
 
 def as_seen_from_afar(closure: Closure) -> Closure:
@@ -77,7 +87,7 @@ def probe_python(files: Files, library: str, given: str | None) -> str | None:
     if kind_of(files, library)[0] == HOST_SYSTEM == "windows":
         from ortdoctor.collect.windows.matching_python import matching_python
 
-        machine = files.binary(library).machine or _own_kind(files)[1]
+        machine = files.binary(library).machine or own_kind(files)[1]
         return matching_python(machine, given and _given_python(given))
     if given is not None:
         python = _given_python(given)
@@ -126,7 +136,7 @@ def _sample_of_image(files: Files) -> str | None:
 
 
 @cache
-def _own_kind(files: Files) -> tuple[str | None, str | None]:
+def own_kind(files: Files) -> tuple[str | None, str | None]:
     if sample := _sample_of_image(files):
         return kind_of(files, sample)
     own = Files().binary(sys.executable)

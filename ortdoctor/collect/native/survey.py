@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 
 from ortdoctor.collect.native import contents
 from ortdoctor.collect.native.launchers import Launcher, environment_for
-from ortdoctor.collect.native.machine import closeness, kind_of
+from ortdoctor.collect.native.machine import closeness, is_program, kind_of
 from ortdoctor.collect.native.packed import ARCHIVE_NAME
+from ortdoctor.collect.native.plugin_hosts import plugins_at_risk
 from ortdoctor.collect.native.start import Start, start
 from ortdoctor.facts.catalog import providers
 from ortdoctor.support.paths import base_name
 from ortdoctor.system.binaries import is_macho
 from ortdoctor.system.files import Files
-from ortdoctor.system.loader.base import Process
 from ortdoctor.system.loader.links import failed
 
 MOST_ENTRIES = 50_000
@@ -44,6 +44,8 @@ class Survey:
     linkers: list[str] = field(default_factory=list)  # the libraries that were seen to link ORT
     # Those that would not find it when the folder's own program opens them.
     stranded: list[str] = field(default_factory=list)
+    # On Windows, those that get their own ORT only if that program has their folder searched.
+    in_doubt: list[str] = field(default_factory=list)
     stopped_at: str | None = None
     stopped_after: str = ""
 
@@ -67,9 +69,19 @@ def survey(files: Files, top: str) -> Survey:
 
 
 def users_of_ort(
-    files: Files, found: Survey, launchers: Sequence[Launcher], environment: Mapping[str, str]
+    files: Files,
+    found: Survey,
+    launchers: Sequence[Launcher],
+    environment: Mapping[str, str],
+    host: str | None = None,
 ) -> list[str]:
-    """Programs before libraries, and first of all one that would not start."""
+    """Programs before libraries, and first of all one that would not start.
+
+    `host` is a program whose platform counts in place of this machine's.
+    """
+
+    def nearness(path: str) -> int:
+        return kind_of(files, path) == kind_of(files, host) if host else closeness(files, path)
 
     def started(path: str) -> Start:
         own = environment_for(path, launchers, environment)
@@ -83,46 +95,34 @@ def users_of_ort(
         read.append(path)
         if _may_use_ort(files, path) or any(each.starts(path) for each in launchers):
             starts[path] = started(path)
-    best = max((closeness(files, path) for path in (*starts, *found.copies)), default=0)
-    users = [p for p, its in starts.items() if its.user and closeness(files, p) == best]
+    best = max((nearness(path) for path in (*starts, *found.copies)), default=0)
+    users = [p for p, its in starts.items() if its.user and nearness(p) == best]
     found.linkers = [p for p in users if starts[p].user == p and not is_program(files, p)]
     # A program that does not find a library of its own is not seen to reach ORT through it.
     engines = {files.binary(path).soname or base_name(path) for path in users}
     linkers = (path for path in read if not engines.isdisjoint(files.binary(path).needed))
-    candidates = dict.fromkeys((*users, *(p for p in linkers if closeness(files, p) == best)))
+    candidates = dict.fromkeys((*users, *(p for p in linkers if nearness(p) == best)))
     programs = [path for path in candidates if is_program(files, path)][:_MOST_USERS_COMPARED]
     # Of libraries, only one that reaches a separate ORT says more than that ORT's own file does:
     # a wheel's extension holds its own, and Java loads ORT by path before its JNI library.
     libraries = [p for p in users if not found.copies or (starts[p].ort and _JNI not in p)]
     if not (programs or libraries or launchers):
-        found.stranded = _stranded_plugins(files, read, found.linkers, environment)
+        found.stranded, found.in_doubt = plugins_at_risk(files, read, found.linkers, environment)
     return sorted(programs or libraries, key=lambda p: _is_sound(starts.get(p) or started(p)))
-
-
-def _stranded_plugins(
-    files: Files, binaries: Sequence[str], linkers: Sequence[str], environment: Mapping[str, str]
-) -> list[str]:
-    plugins = [path for path in linkers if contents.is_plugin(path)]
-    programs = (path for path in binaries if plugins and is_program(files, path))
-    hosts = [path for path in programs if contents.loads_plugins(files, path)]
-    processes = [start(files, host, environment).process for host in hosts[:_MOST_USERS_COMPARED]]
-
-    def lacks_ort(plugin: str, process: Process | None) -> bool:
-        links = process.copy().open(plugin, process.program.root).links if process else ()
-        return any(x.state == "missing" and contents.has_ort_name(x.name) for x in links)
-
-    return [x for x in plugins if hosts and all(lacks_ort(x, each) for each in processes)]
 
 
 def fitting(files: Files, entry: str, copies: Sequence[str]) -> list[str]:
     """The copies that this entry could load, or else all, so that the misfit is reported."""
     system, machine = kind_of(files, entry)
     same = [p for p in copies if kind_of(files, p) == (system, machine)]
-    return same or [p for p in copies if files.binary(p).slice_for(machine)] or list(copies)
+    same = same or [p for p in copies if files.binary(p).slice_for(machine)]
+    return same or [p for p in copies if _is_damaged_for(files, p, system)] or list(copies)
 
 
-def is_program(files: Files, path: str) -> bool:
-    return files.binary(path).is_program or path.lower().endswith(".exe")
+def _is_damaged_for(files: Files, path: str, system: str | None) -> bool:
+    """Only the name of such a file tells which system it was for."""
+    is_dll = path.lower().endswith(".dll")
+    return kind_of(files, path)[1] is None and is_dll == (system == "windows")
 
 
 def _walk(files: Files, top: str) -> Iterator[str]:

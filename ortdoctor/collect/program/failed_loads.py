@@ -68,11 +68,14 @@ def _describe(process: SeenProcess) -> FailedLoad:
         attempts,
         tuple(process.missing_dependencies),
         tuple(map(files.binary, nearby[:_MOST_NEARBY])),
+        process.failed_plugin,
     )
 
 
 def _files_near(files: Files, process: SeenProcess) -> Iterator[str]:
-    """Files in the folders that were tried come first."""
+    """Files beside a plugin come first, and then those in the folders that were tried."""
+    if process.failed_plugin:
+        yield from _search(files, os.path.dirname(process.failed_plugin), depth=1)
     tried = list(dict.fromkeys(os.path.dirname(path) for path, _ in process.open_attempts))
     for folder in tried:
         yield from _search(files, folder, depth=0)

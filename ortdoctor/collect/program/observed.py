@@ -75,6 +75,7 @@ class SeenProcess:
     # By path, and by whether it was the loader that tried.
     open_attempts: dict[tuple[str, bool], OpenAttempt] = field(default_factory=dict)
     missing_dependencies: dict[str, None] = field(default_factory=dict)  # of the ORT that opened
+    failed_plugin: str | None = None  # the library on whose behalf those attempts were made
     calls: SeenCalls | None = None  # if it used the C API, and that was followed
     threads: int | None = None  # at the program's busiest moment
     jars: dict[str, None] = field(default_factory=dict)  # that a JVM had open, in that order

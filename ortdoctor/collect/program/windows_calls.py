@@ -14,11 +14,12 @@ from ortdoctor.collect.program.calls.conventions import Conventions
 from ortdoctor.collect.program.calls.functions import EXPORT_PREFIX
 from ortdoctor.collect.program.calls.watch import CallWatch
 from ortdoctor.collect.program.observed import SeenProcess, is_python
-from ortdoctor.collect.program.windows_loads import dll_name, note_failed_load
+from ortdoctor.collect.program.windows_loads import dll_name, leads_to_ort, note_failed_load
 from ortdoctor.facts.catalog import releases
 from ortdoctor.facts.catalog.c_api import functions_of
 from ortdoctor.facts.snapshot.process import Crash, Frame
 from ortdoctor.support.errors import own_failure
+from ortdoctor.support.paths import folder_of
 from ortdoctor.system.files import Files
 from ortdoctor.system.windows.process import api
 from ortdoctor.system.windows.process.context import OURS, X86_64
@@ -80,7 +81,9 @@ class WindowsCalls:
         self._faulted_in: Call | None = None
         self._is_used = self._was_quiet = False
         self._remembered = 0
-        self._failed_loads: dict[str, str] = {}  # the working folder, by the name that was given
+        self._files = Files()
+        # The flags and the working folder, by the name that was given.
+        self._failed_loads: dict[str, tuple[int, str]] = {}
 
     def module_loaded(self, module: Module) -> None:
         if module.bits != self._modules.bits or OURS is not X86_64:
@@ -145,9 +148,9 @@ class WindowsCalls:
         if process.crash and self._faulted_in and self._debuggee.crash is None:
             with self._guarded():  # a handler of its own ended it
                 self._watch.crashed(self._faulted_in)
-        for name, folder in self._failed_loads.items():
+        for name, (flags, folder) in self._failed_loads.items():
             with self._guarded():
-                note_failed_load(process, name, folder)
+                note_failed_load(process, name, flags, folder)
         if self._is_used or self._watch.evidence.problems:
             has_failed = bool(process.crash or process.exit_code)
             process.calls = self._watch.result(has_failed)
@@ -166,7 +169,7 @@ class WindowsCalls:
         if not is_python(self._modules.mapped[0].name):  # whose own watcher sees its imports fail
             exports = exports_starting(self._process.handle, module, _LOAD, _LARGEST_EXPORTS)
             if _LOAD in exports:
-                self._hooks.add_breakpoint(_LOAD, module, exports[_LOAD], only_if=self._names_ort)
+                self._hooks.add_breakpoint(_LOAD, module, exports[_LOAD], only_if=self._wants_ort)
 
     def _hook_ort(self, module: Module) -> None:
         exports = exports_starting(self._process.handle, module, "Ort", _LARGEST_EXPORTS)
@@ -176,7 +179,11 @@ class WindowsCalls:
             if name in (ENTRY_POINT, _DML_OF_DEVICE) or name.startswith(EXPORT_PREFIX):
                 self._hooks.add_breakpoint(name.replace(_DML_OF_DEVICE, _DML), module, address)
 
-    def _names_ort(self, address: int) -> str | None:
+    def _wants_ort(self, address: int) -> bool:
+        name, folder = self._name_at(address), folder_of(self._modules.mapped[0].path)
+        return leads_to_ort(self._files, name, folder)
+
+    def _name_at(self, address: int) -> str:
         text = self._process.read(address, 2048).decode("utf-16-le", "replace")
         return dll_name(text.partition("\0")[0])
 
@@ -203,8 +210,8 @@ class WindowsCalls:
             return
         self._hooks.put_back(hook)
         if hook.name == _LOAD and not result and len(self._failed_loads) < _MOST_FAILED_LOADS:
-            name = self._names_ort(stop.arguments[0]) or ""
-            self._failed_loads[name] = self._process.working_folder() or ""
+            name, flags = self._name_at(stop.arguments[0]), stop.arguments[2]
+            self._failed_loads[name] = flags, self._process.working_folder() or ""
         elif hook.name == _PROVIDER_API and not result:
             self._redirect_provider_api(stop)
         elif hook.name == "GetApi" and result:

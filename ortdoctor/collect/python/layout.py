@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.python.interpreters import venv_settings
+from ortdoctor.collect.python.path_file import read_path_file
 from ortdoctor.facts.catalog.windows_dlls import store_python_family
 from ortdoctor.system.files import Files
 
@@ -40,6 +41,10 @@ def read_layout(files: Files, executable: str, environment: Mapping[str, str]) -
             sites += user_site(files, environment, short, base)
         sites += _site_folders(files, base, short)
     search_path = python_path(files, environment)
+    if fixed := read_path_file(files, executable, version):
+        search_path = list(fixed.folders)
+        if not fixed.imports_site:
+            sites = []
     for site in sites:
         search_path += [site, *_pth_entries(files, site)]
     return Layout(executable, version, prefix, base, list(dict.fromkeys(search_path)))

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.python.interpreters import venv_settings
 from ortdoctor.collect.python.layout import Layout, python_path, user_site
+from ortdoctor.collect.python.path_file import read_path_file
+from ortdoctor.collect.python.unused_ort import ort_folders
 from ortdoctor.facts.snapshot.python import OffPath
 from ortdoctor.system.binaries import open_regular
 from ortdoctor.system.files import Files
@@ -29,6 +31,11 @@ def _places(files: Files, layout: Layout, environment: Mapping[str, str]) -> Ite
     for entry in filter(files.is_file, layout.search_path):
         if _is_zip_with_ort(files, entry):
             yield OffPath(entry, "zipped")
+    if fixed := read_path_file(files, layout.executable, layout.version):
+        for folder in (*python_path(files, environment), *ort_folders(files, layout.prefix)):
+            if files.is_dir(os.path.join(folder, "onnxruntime", "capi")):
+                yield OffPath(folder, "path-file", fixed.path)
+        return
     if environment.get("PYTHONNOUSERSITE") and not venv_settings(files, layout.prefix):
         short = ".".join((layout.version or "").split(".")[:2])
         for folder in user_site(files, environment, short, layout.base_prefix):

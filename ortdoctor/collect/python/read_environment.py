@@ -21,6 +21,7 @@ from ortdoctor.collect.python.environments import environments_with_ort
 from ortdoctor.collect.python.interpreters import venv_settings
 from ortdoctor.collect.python.layout import Layout, python_path
 from ortdoctor.collect.python.lock_files import dependants, lock_file
+from ortdoctor.collect.python.path_file import read_path_file
 from ortdoctor.collect.python.shadowed_modules import hiding_standard_modules
 from ortdoctor.collect.python.unused_ort import ort_folders, unused_ort
 from ortdoctor.facts.catalog import providers
@@ -44,7 +45,10 @@ def python_facts(files: Files, layout: Layout, environment: Mapping[str, str]) -
     if len(ort) > 1:
         ort = tuple(replace(each, required_by=dependants(files, each.distribution)) for each in ort)
     packages = tuple(each.distribution for each in installed)
-    candidates = _candidates(files, layout, environment)
+    # A ._pth file takes the place of PYTHONPATH and of the working folder.
+    is_fixed = read_path_file(files, layout.executable, layout.version) is not None
+    heeded = {"PYTHONSAFEPATH": "1"} if is_fixed else environment
+    candidates = _candidates(files, layout, heeded)
     has_ort = bool(ort) or any(each.extension for each in candidates)
     venv = venv_settings(files, layout.prefix)
     is_conda = files.is_dir(os.path.join(layout.prefix, "conda-meta"))
@@ -77,7 +81,7 @@ def python_facts(files: Files, layout: Layout, environment: Mapping[str, str]) -
         forbidden=() if files.root else tuple(_forbidden(layout)),
         add_ons=tuple(add_ons(files, installed)),
         lock_file=lock_file(files, layout.prefix, [each.distribution for each in ort]),
-        hiding=tuple(hiding_standard_modules(files, _users_folders(files, environment))),
+        hiding=tuple(hiding_standard_modules(files, _users_folders(files, heeded))),
         embedders=() if ort else _embedders(files, layout, environment),
     )
 

@@ -82,6 +82,12 @@ def is_cpp_runtime(name: str) -> bool:
     return bool(re.fullmatch(r"(msvcp|vcruntime|vcomp|concrt)140(_\w*[^d])?\.dll", name.lower()))
 
 
+def is_debug_runtime(name: str) -> bool:
+    """Whether only Visual Studio supplies it."""
+    pattern = r"((msvc[pr]|vcruntime|vcomp|concrt)1\d0(_\d)?d(_\w+)?|ucrtbased)\.dll"
+    return bool(re.fullmatch(pattern, name.lower()))
+
+
 def is_python_dll(name: str) -> bool:
     return bool(_PYTHON.fullmatch(name.lower()))
 

@@ -23,3 +23,4 @@ class FailedLoad:
     # What the last file that opened needs, and the loader then looked for in vain.
     missing_dependencies: tuple[str, ...] = ()
     nearby: tuple[Binary, ...] = ()  # other files with ORT's name, in and near the folders tried
+    plugin: str | None = None  # the library that needed ORT, if the program only asked for that

@@ -40,6 +40,23 @@ class UndefinedImports:
 
 
 @record
+class ManagedPackage:
+    """The assembly through which .NET calls ORT."""
+
+    assembly: str
+    version: str | None = None
+
+
+@record
+class AbsentBuild:
+    """A package for many platforms, which lacks this machine's."""
+
+    package: str  # its folder
+    wanted: str  # as "linux x86-64"
+    offered: tuple[str, ...]
+
+
+@record
 class NativeFacts:
     entry: str | None = None  # the program or library whose start is predicted
     launcher: str | None = None  # the script that starts it, whose library path was applied
@@ -56,6 +73,8 @@ class NativeFacts:
     plugin_only: tuple[str, ...] = ()  # linked provider libraries that need no host from ORT
     shared: SharedProcess | None = None
     binding: BindingFault | None = None
+    managed: ManagedPackage | None = None
+    absent_build: AbsentBuild | None = None
     undefined_imports: tuple[UndefinedImports, ...] = ()
     is_executable: bool | None = None  # whether anyone may execute the entry, if it is a program
     privileges: str | None = None  # why the loader distrusts the entry, as "is set-user-ID"

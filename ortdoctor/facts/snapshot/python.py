@@ -81,7 +81,7 @@ class OffPath:
     """An ORT that was meant for this Python, where it cannot be imported."""
 
     folder: str  # which holds `onnxruntime`; for "zipped", the archive
-    why: Literal["zipped", "user-site-off", "near-entry"]
+    why: Literal["zipped", "user-site-off", "near-entry", "path-file"]
     entry: str | None = None  # of PYTHONPATH, which is near that folder
 
 

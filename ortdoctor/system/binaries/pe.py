@@ -20,6 +20,8 @@ _MACHINES = {0x14C: "x86", 0x8664: "x86-64", 0xAA64: "aarch64", 0x1C4: "arm", 0x
 _BITS = {0x10B: 32, 0x20B: 64}
 _EXPORTS, _IMPORTS, _RESOURCES, _DELAY_IMPORTS, _CLR_HEADER = 0, 1, 2, 13, 14
 _CERTIFICATES, _LOAD_CONFIG, _HYBRID_METADATA_AT = 4, 10, 0xC8
+_RELOCATIONS = 5
+_TABLE_START = 40  # bytes, which in a sound table hold an address or a count
 _IS_DLL = 0x2000
 _VERSION_RESOURCE, _VERSION_SIGNATURE = 16, 0xFEEF04BD
 _CLR_IL_ONLY, _CLR_32_BIT, _CLR_32_BIT_PREFERRED = 0x1, 0x2, 0x20000
@@ -130,6 +132,8 @@ def _describe(image: Any, binary: Binary) -> Binary:
     end = max([header.SizeOfHeaders, *ends])
     if end > binary.size:
         return replace(binary, damage=f"cut short: {binary.size} bytes of at least {end}")
+    if table := _zeroed_table(image):
+        return replace(binary, damage=f"its table of {table} has been overwritten with zeros")
     image.parse_data_directories([_IMPORTS, _DELAY_IMPORTS], import_dllnames_only=True)
     binary = replace(
         binary,
@@ -139,6 +143,18 @@ def _describe(image: Any, binary: Binary) -> Binary:
         hybrid=binary.machine == "aarch64" and _has_hybrid_metadata(image),
     )
     return _as_managed(image, binary)
+
+
+def _zeroed_table(image: Any) -> str | None:
+    """Windows gives a copy its full size first, so one that is interrupted ends in zeros."""
+    directories = image.OPTIONAL_HEADER.DATA_DIRECTORY
+    for index, name in ((_EXPORTS, "exports"), (_RELOCATIONS, "relocations")):
+        if index < len(directories) and directories[index].Size >= _TABLE_START:
+            address = directories[index].VirtualAddress
+            section = image.get_section_by_rva(address)
+            if section and section.get_data(address, _TABLE_START) == bytes(_TABLE_START):
+                return name
+    return None
 
 
 def _has_hybrid_metadata(image: Any) -> bool:

@@ -85,8 +85,9 @@ def wrong_architecture(snapshot: Snapshot) -> Iterator[Finding]:
             b.path: (link, b) for link in closure.links for b in misfits_of(snapshot, closure, link)
         }
         for link, binary in misfits.values():
+            name = base_name(link.name) if link.name == binary.path else link.name
             yield WRONG_ARCHITECTURE.finding(
-                f"{link.name} {_mismatch(snapshot, binary)}",
+                f"{name} {_mismatch(snapshot, binary)}",
                 confidence="observed",
                 about=file_and_owner(snapshot, binary.path),
                 provider=closure.provider,

@@ -71,9 +71,19 @@ def supply_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) -> 
         own = [x.path for x in places if x.rule in ("LC_RPATH", "path") and x.path[:5] != "/usr/"]
         where = f"into {shortened(snapshot, own[0])}" if own else "beside it, and link with -rpath"
         fixes.append(Fix(f"copy {base_name(others[0])} {where}"))
+    elif others and snapshot.native and others[0].lower().endswith(".dll"):
+        asker = next(x.needed_by for x in closure.links if x.name == others[0])
+        fixes.append(_ship_beside(others, closure.root if closure.role == "program" else asker))
     elif others:
         fixes.append(Fix(f"install the package that provides {listed(others, most=2)}"))
     return fixes
+
+
+def _ship_beside(names: Sequence[str], asker: str) -> Fix:
+    summary = f"ship {listed(names, most=2)} beside {base_name(asker)}"
+    if ".asar.unpacked" in asker:
+        summary += ": Windows cannot load a DLL from app.asar, so have asarUnpack list all of them"
+    return Fix(summary)
 
 
 def _nvidia_fixes(snapshot: Snapshot, closure: Closure, names: Sequence[str]) -> Iterator[Fix]:

@@ -133,7 +133,14 @@ class _Load:
 
     def _wrong_folder(self, file: Binary) -> Finding:
         fix = Fix(f"give the program that path, or copy the file to {self._short(self._paths[0])}")
-        if self._is_searched():
+        evidence = [self._tried()]
+        if self._load.plugin:
+            evidence.append("Windows searches a plugin's own folder only if its host asks for that")
+            fix = Fix(
+                f"have {base_name(self._load.plugin)} delay-load ORT and open it by its path, or "
+                f"copy {base_name(file.path)} beside {self._program}"
+            )
+        elif self._is_searched():
             # A probe runs none of the program's code, so no trial could prove this.
             fix = replace(library_path_fix(self._snapshot, [folder_of(file.path)]), change=None)
         return self._finding(
@@ -141,7 +148,7 @@ class _Load:
             f"{base_name(file.path)} is in {self._short(folder_of(file.path))}, "
             f"where {self._program} does not look",
             about=[file.path],
-            evidence=[self._tried()],
+            evidence=evidence,
             fixes=[fix],
         )
 
@@ -203,6 +210,8 @@ class _Load:
         fixes: Sequence[Fix],
     ) -> Finding:
         was_loading = any(each.by_loader for each in self._load.attempts)
+        if plugin := self._load.plugin:
+            evidence = [f"it could not load {self._short(plugin)}, which links ORT", *evidence]
         return code.finding(
             summary,
             confidence="observed" if was_loading else "suspected",

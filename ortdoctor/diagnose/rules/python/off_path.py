@@ -12,6 +12,7 @@ from ortdoctor.diagnose.rules.common.shell import variable_fix
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.facts.snapshot.target import library_path_variable
+from ortdoctor.support.paths import base_name, folder_of
 
 PACKAGE_OFF_PATH = Code(
     "package-off-path",
@@ -22,6 +23,9 @@ PACKAGE_OFF_PATH = Code(
     zipped from the wrong folder has it deeper, and so does `pip install --prefix`. PYTHONNOUSERSITE
     hides what `pip install --user` installed. And Python loads no compiled module from a zip file,
     so ORT cannot be used from a zipapp, a wheel that is not unpacked, or Spark's `--py-files`.
+
+    The embeddable Python for Windows has a file such as python311._pth. It searches only the
+    folders in that file, ignores PYTHONPATH, and uses site-packages only after `import site` there.
     """,
 )
 
@@ -39,6 +43,12 @@ def package_off_path(snapshot: Snapshot) -> Iterator[Finding]:
         summary = f"ORT is in {folder}, which PYTHONNOUSERSITE keeps Python from searching"
         fix = variable_fix(snapshot, "unset PYTHONNOUSERSITE", "PYTHONNOUSERSITE", None)
         about.append("PYTHONNOUSERSITE")
+    elif place.why == "path-file" and place.entry:
+        summary = f"ORT is in {folder}, which {base_name(place.entry)} leaves off Python's path"
+        is_site = folder_of(folder_of(place.folder)) == folder_of(place.entry)
+        line = "import site" if is_site and folder.endswith("site-packages") else place.folder
+        fix = Fix(f"add the line `{line}` to {shortened(snapshot, place.entry)}")
+        about.append(place.entry)
     else:
         summary = (
             f"ORT is in {folder}, and PYTHONPATH names {shortened(snapshot, place.entry or '')}"

@@ -20,7 +20,7 @@ from ortdoctor.diagnose.rules.windows.queries import (
     redistributable_fix,
 )
 from ortdoctor.facts.catalog.releases import dotted, release
-from ortdoctor.facts.catalog.windows_dlls import WINDOWS_DLLS, is_cpp_runtime
+from ortdoctor.facts.catalog.windows_dlls import WINDOWS_DLLS, is_cpp_runtime, is_debug_runtime
 from ortdoctor.facts.catalog.windows_errors import DELAY_LOAD_FAILURE
 from ortdoctor.facts.catalog.windows_versions import DIRECTML, FIRST_WINDOWS_WITH
 from ortdoctor.facts.quotes import quoted
@@ -144,6 +144,28 @@ def part_of_windows_missing(snapshot: Snapshot) -> Iterator[Finding]:
                 fixes=[update_fix(name)],
             )
             return
+
+
+@rule(restates=("library-missing",))
+def debug_build(snapshot: Snapshot) -> Iterator[Finding]:
+    """Away from Windows it is a warning, since the program may never leave its developer."""
+    links = (link for closure in closures_that_matter(snapshot) for link in closure.links)
+    lacking = [
+        link
+        for link in links
+        if link.kind == "linked" and not (link.chosen or link.skipped)
+        if is_debug_runtime(link.name)
+    ]
+    if lacking:
+        user, names = base_name(lacking[0].needed_by), dict.fromkeys(x.name for x in lacking)
+        yield LIBRARY_MISSING.finding(
+            f"{user} is a debug build, which loads only where Visual Studio is installed",
+            confidence=seen_if(snapshot.program and snapshot.program.exit_code),
+            about=[*names, lacking[0].needed_by],
+            severity="error" if lacking[0].state == "missing" else "warning",
+            evidence=[f"it needs {listed(names, most=3)}, which no redistributable has"],
+            fixes=[Fix(f"ship the Release build of {user}")],
+        )
 
 
 @rule()

@@ -28,6 +28,7 @@ from ortdoctor.system.windows.loader.system import system_dll_fits
 
 Kind = Literal["linked", "delay"]
 _BEFORE_SYSTEM32 = ("DLL's folder", "program's folder", "added folder", "SetDllDirectory")
+_OTHER_SYSTEMS = {"elf": "Linux", "macho": "macOS"}
 
 
 class WindowsProcess:
@@ -95,7 +96,8 @@ class WindowsProcess:
         queue = deque(importers)
         while queue:
             importer = queue.popleft()
-            for name in self._files.binary(importer).needed:
+            binary = self._files.binary(importer)
+            for name in binary.needed if binary.format == "pe" else ():
                 links.append(replace(self._by_name(name, importer, order), kind=kind))
                 queue.extend(self._new(links[-1:]))
         return links
@@ -272,8 +274,9 @@ class WindowsProcess:
             binary = replace(binary, machine=self._search.machine)  # as the process sees it
         if self._is_part_of_windows(path):
             return replace(binary, needed=(), delay_needed=())
-        if binary.format == "elf":
-            return replace(binary, damage=binary.damage or "a Linux file, not a DLL", needed=())
+        if binary.format in _OTHER_SYSTEMS:
+            damage = binary.damage or f"a {_OTHER_SYSTEMS[binary.format]} file, not a DLL"
+            return replace(binary, damage=damage, needed=())
         return binary
 
 
