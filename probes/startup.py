@@ -98,7 +98,9 @@ def _hide(hidden: "set[str]") -> None:
     _external.FileFinder.find_spec = find_unless_hidden
     _external.SourceFileLoader.get_data = read_unless_hidden
     vars(site)["addpackage"] = add_unless_hidden
-    site.main()
+    # A ._pth file overrides -S, so `site` has either run already or must not run at all.
+    if not (sys.platform == "win32" and sys.flags.isolated):
+        site.main()
 
 
 def _next_in_folder(finder: object, name: str, hidden: "set[str]") -> object:

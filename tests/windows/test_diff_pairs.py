@@ -48,6 +48,8 @@ def ort_on_path_only(folder):
         ("x86-program-healthy", "x86-program", "file ORT is built for"),
         (x86_directml, "x86-program-directml", "library directml.dll"),
         (ort_on_path_only, "system32-ort", "library onnxruntime.dll"),
+        ("embedded", "embedded-no-site", "package onnxruntime"),
+        ("plugin", "plugin-stranded", "file failed load of ORT"),
         ("qt-first-1.20", "qt-first", "package onnxruntime"),
         ("qt-first-1.20", "qt-first-1.21", "package onnxruntime"),
         ("qt-first-1.20", "divide-by-zero", "model"),

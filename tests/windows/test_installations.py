@@ -160,3 +160,20 @@ def test_diff_puts_what_breaks_a_gpu_install_before_an_update_of_windows(drive, 
     names = [f"{each.area} {each.name}" for each in differences]
     assert (good.findings, names[0]) == ((), change)
     assert "library dxgi.dll" not in names
+
+
+@pytest.mark.parametrize(
+    ("lines", "site", "expected"),
+    [
+        ("#import site", "Lib/site-packages", ["package-off-path"]),
+        ("import site", "Lib/site-packages", []),
+        ("Lib\\site-packages", "Lib/site-packages", []),
+        ("import site", "../packages", ["package-off-path"]),
+        ("..\\packages", "../packages", []),
+    ],
+)
+def test_an_embedded_python_searches_only_what_its_file_lists(tmp_path, lines, site, expected):
+    write_python(tmp_path / "python", (tmp_path / "python" / site).resolve())
+    (tmp_path / "python/python311._pth").write_text(f"python311.zip\r\n.\r\n{lines}\r\n")
+    report = check(str(tmp_path / "python/python.exe"), PYTHONPATH=str(tmp_path / "packages"))
+    assert [each.code for each in report.findings if each.severity == "error"] == expected

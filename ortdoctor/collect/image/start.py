@@ -166,7 +166,8 @@ class _Command:
 
     def _native(self) -> str | None:
         from ortdoctor.collect.native.start import copies_near, start
-        from ortdoctor.collect.native.survey import is_program, survey
+        from ortdoctor.collect.native.machine import is_program
+        from ortdoctor.collect.native.survey import survey
 
         files = self._files
         paths = list(filter(None, map(self._find, self._words)))

@@ -23,7 +23,8 @@ def plugins_at_risk(
     programs = (path for path in binaries if plugins and is_program(files, path))
     hosts = [path for path in programs if contents.loads_plugins(files, path)][:_MOST_HOSTS]
     processes = {host: start(files, host, environment).process for host in hosts}
-    stranded, in_doubt = [], []
+    stranded: list[str] = []
+    in_doubt: list[str] = []
     for plugin in plugins:
         own = {h: p for h, p in processes.items() if kind_of(files, h) == kind_of(files, plugin)}
         if not own:

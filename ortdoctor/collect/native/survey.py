@@ -106,8 +106,10 @@ def users_of_ort(
     # Of libraries, only one that reaches a separate ORT says more than that ORT's own file does:
     # a wheel's extension holds its own, and Java loads ORT by path before its JNI library.
     libraries = [p for p in users if not found.copies or (starts[p].ort and _JNI not in p)]
-    if not (programs or libraries or launchers):
-        found.stranded, found.in_doubt = plugins_at_risk(files, read, found.linkers, environment)
+    if not (programs or launchers):
+        # Only on Windows may a library that reaches ORT by itself fail to do so as a plugin.
+        plugins = [p for p in found.linkers if not libraries or files.binary(p).format == "pe"]
+        found.stranded, found.in_doubt = plugins_at_risk(files, read, plugins, environment)
     return sorted(programs or libraries, key=lambda p: _is_sound(starts.get(p) or started(p)))
 
 

@@ -82,7 +82,7 @@ class OffPath:
 
     folder: str  # which holds `onnxruntime`; for "zipped", the archive
     why: Literal["zipped", "user-site-off", "near-entry", "path-file"]
-    entry: str | None = None  # of PYTHONPATH, which is near that folder
+    entry: str | None = None  # of PYTHONPATH, which is near that folder; or the ._pth file
 
 
 @record
