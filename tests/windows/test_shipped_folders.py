@@ -157,3 +157,25 @@ def test_a_plugins_folder_counts_only_if_its_host_asks(tmp_path, function, gaps)
     write_ort(tmp_path / "plugins")
     found = check(tmp_path).snapshot.gaps
     assert [gap.required for gap in found if "effect.dll" in gap.what] == gaps
+
+
+def write_frozen(folder):
+    write_pe(folder / "app.exe")
+    capi = folder / "_internal/onnxruntime/capi"
+    write_pe(capi / "onnxruntime.dll", imports={"msvcp140.dll": ["_Mtx_lock"]})
+    (folder / "_internal/base_library.zip").touch()
+    return write_pe(capi / "onnxruntime_pybind11_state.pyd")
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"), [("14.26.0.0", ["error msvc-runtime-too-old"]), ("14.44.0.0", [])]
+)
+def test_a_frozen_program_gets_the_runtime_that_was_packed_with_it(tmp_path, version, expected):
+    write_frozen(tmp_path)
+    write_pe(tmp_path / "_internal/msvcp140.dll", exports=["_Mtx_lock"], version=version)
+    assert alarms(tmp_path / "app.exe") == expected
+
+
+def test_a_frozen_program_needs_orts_extension(tmp_path):
+    write_frozen(tmp_path).unlink()
+    assert alarms(tmp_path / "app.exe") == ["error files-damaged"]

@@ -165,8 +165,8 @@ class _Command:
                 yield python
 
     def _native(self) -> str | None:
-        from ortdoctor.collect.native.start import copies_near, start
         from ortdoctor.collect.native.machine import is_program
+        from ortdoctor.collect.native.start import copies_near, start
         from ortdoctor.collect.native.survey import survey
 
         files = self._files

@@ -1,4 +1,4 @@
-"""What is wrong with the part of ORT's package that joins it to Node or to Java.
+"""What is wrong with the part of ORT's package that joins it to Node, Java or a frozen Python.
 
 The probes load ORT directly, so they pass whatever has become of that part.
 """
@@ -17,6 +17,7 @@ from ortdoctor.support.paths import base_name, folder_of
 from ortdoctor.system.files import Files
 from ortdoctor.system.loader.links import missing_versions
 
+_EXTENSION = "onnxruntime_pybind11_state"
 _COMMON = "onnxruntime-common"
 # Electron and Yarn keep a package's native files on disk, and its dependencies in an archive.
 _BESIDE_AN_ARCHIVE = re.compile(r"\.asar\b|[\\/]unplugged[\\/]")
@@ -29,6 +30,9 @@ def binding_fault(files: Files, ort: str, environment: Mapping[str, str]) -> Bin
     if NPM_PACKAGE.search(ort):
         addon = os.path.join(folder_of(ort), "onnxruntime_binding.node")
         return _unusable(files, addon) or _lost_dependency(files, addon, environment)
+    if _is_frozen(files, ort):
+        extension = os.path.join(folder_of(ort), _EXTENSION)
+        return _unusable(files, next(iter(files.expand(extension + ".*")), extension))
     # A jar keeps ORT in native/PLATFORM, below the class that loads it.
     loader = os.path.join(folder_of(folder_of(folder_of(ort))), "OnnxRuntime.class")
     if not files.is_file(loader):
@@ -36,6 +40,13 @@ def binding_fault(files: Files, ort: str, environment: Mapping[str, str]) -> Bin
     name = base_name(ort).replace("onnxruntime", "onnxruntime4j_jni")
     jni = os.path.join(folder_of(ort), name)
     return _unusable(files, jni) or _other_release(files, jni, ort) or _moved(files, jni, loader)
+
+
+def _is_frozen(files: Files, ort: str) -> bool:
+    """Whether it is in ORT's Python package, as PyInstaller lays that out."""
+    package = folder_of(folder_of(ort))
+    marker = os.path.join(folder_of(package), "base_library.zip")
+    return base_name(package) == "onnxruntime" and files.is_file(marker)
 
 
 def _unusable(files: Files, binding: str) -> BindingFault | None:

@@ -40,7 +40,7 @@ def native_facts(
     asker = begun.user if begun.ort else None
     launcher = subject.launcher
     home = folder_of(subject.entry or "") if subject.kind == "program" else subject.folder
-    packaged = begun.ort if subject.kind == "folder" else None
+    packaged = begun.ort if subject.folder else None
     return NativeFacts(
         entry=subject.entry,
         launcher=launcher.path if launcher and launcher.starts(subject.entry or "") else None,

@@ -44,10 +44,11 @@ def note_failed_load(process: SeenProcess, name: str, flags: int, working_folder
 
 def _note_plugin(files: Files, process: SeenProcess, request: Link, below: list[Link]) -> None:
     """If it lacks something else too, its host may search folders of which nothing is known."""
-    missing = _missing(below)
-    if request.chosen and missing and all(has_ort_name(link.name) for link in missing):
+    damaged = (link for link in below if link.chosen and files.binary(link.chosen.path).damage)
+    failed = [*_missing(below), *damaged]
+    if request.chosen and failed and all(has_ort_name(link.name) for link in failed):
         process.failed_plugin = request.chosen.path
-        _note_search(files, process, missing[0])
+        _note_search(files, process, failed[0])
 
 
 def _note_search(files: Files, process: SeenProcess, link: Link) -> None:

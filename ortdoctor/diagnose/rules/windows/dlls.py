@@ -109,7 +109,8 @@ def _functions_finding(snapshot: Snapshot, choice: Choice, lack: MissingImports)
     elif name.lower() in WINDOWS_DLLS and in_system32(snapshot, lack.library):
         code, evidence, fix = WINDOWS_TOO_OLD, this_windows(snapshot), update_fix(lack.symbols[0])
     elif is_cpp_runtime(name):
-        fix = redistributable_fix(snapshot)
+        is_shared = in_system32(snapshot, lack.library)
+        fix = redistributable_fix(snapshot, "" if is_shared else "remove that copy, and ")
     return code.finding(
         summary,
         confidence=seen_if(run and run.failed),

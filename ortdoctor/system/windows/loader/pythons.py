@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ntpath
 import os
+import re
 
 from ortdoctor.facts.catalog.windows_dlls import store_python_family
 from ortdoctor.system.files import Files
@@ -16,6 +17,8 @@ _CONDA_FOLDERS = ("bin", "Scripts", "Library/bin", "Library/usr/bin", "Library/m
 def initial_settings(files: Files, executable: str) -> SearchSettings:
     name = ntpath.basename(executable)
     home = executable.removesuffix(name)
+    if frozen := _frozen_folder(files, home):
+        return SearchSettings(dll_directory=frozen)
     if not name.lower().startswith("python"):
         return SearchSettings()
     if store_python_family(executable):  # a packaged app has neither PATH nor a working folder
@@ -23,3 +26,12 @@ def initial_settings(files: Files, executable: str) -> SearchSettings:
     if not files.is_dir(os.path.join(home, "conda-meta")):
         return SearchSettings()
     return SearchSettings(tuple(os.path.join(home, *each.split("/")) for each in _CONDA_FOLDERS))
+
+
+def _frozen_folder(files: Files, home: str) -> str | None:
+    """PyInstaller has it searched before System32. `home` is the program's folder, or ORT's."""
+    folders = (
+        os.path.join(home, "_internal"),
+        re.sub(r"(?i)[\\/]onnxruntime[\\/]capi.$", "", home),
+    )
+    return next((f for f in folders if files.is_file(os.path.join(f, "base_library.zip"))), None)
