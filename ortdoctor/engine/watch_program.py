@@ -102,7 +102,7 @@ def _watch(
         program = replace(program, shared=tuple(shared_processes(observed, printed or ())))
         program = with_declared_inputs(program)
         wanted = probe_settings(settings, program, observed, notes, Kept(folder, notes))
-        wanted = wanted or unstarted_python(settings, observed, deadline)
+        wanted = wanted or unstarted_python(settings, observed, printed or (), deadline)
         if wanted is None:
             snapshot = _unprobed(settings, program, "the program was not seen to load it")
         elif deadline.passed:
@@ -156,6 +156,10 @@ def _out_of_reach(snapshot: Snapshot) -> str | None:
     imported = any("pybind11_state" in path for each in processes for path in each.libraries or ())
     if native and imported and not (native.route or native.user):
         return "the program holds a Python of its own; check the environment that it is from"
+    # Without the watcher, nothing tells what the program added to sys.path.
+    is_unwatched = any(each.uses_ort and not each.sessions_watched for each in processes)
+    if snapshot.python and imported and is_unwatched and snapshot.runtime is None:
+        return "the program imported it from a folder that its Python does not search by itself"
     if has_more_than_probe(snapshot, None):
         return "the program loaded it, with libraries that a probe does not find"
     return None

@@ -6,7 +6,7 @@ import pytest
 
 from fixtures.cases import Case, all_recipes
 from fixtures.pe import write_pe
-from fixtures.recipes.windows_python import CURRENT
+from fixtures.recipes.windows_python import CURRENT, python_without_site
 from fixtures.tools import FixtureError
 from fixtures.windows_apps import application, capi, old_cpp_library, ort_program
 from fixtures.wine import doctor_python, dos, own_prefix, put, system32, wine, wine_case
@@ -176,3 +176,10 @@ def test_a_python_of_another_bitness_is_found_as_the_launcher_finds_it(tmp_path)
     ask += "; print(m('x86', None)); print(m('aarch64', None))"
     answers = in_cmd(tmp_path, *lines, f'{dos(doctor_python())} -c "{ask}"', prefix=prefix)
     assert answers.split() == [dos(tmp_path / "3.9-32" / "python.exe"), "None"]
+
+
+def test_an_unwatched_script_may_put_ort_on_its_own_path(doctor, tmp_path):
+    code = "import sys; sys.path.append(sys.prefix + '/Lib/site-packages'); import onnxruntime"
+    case = wine_case(["--", python_without_site(), "-c", code], subcommand="run", cwd=tmp_path)
+    assert doctor(case, "--format", "json", "-o", "report.json").exit_code == 0
+    assert doctor("report", tmp_path / "report.json", "--format", "json").alarms == []

@@ -49,6 +49,7 @@ def ort_on_path_only(folder):
         (x86_directml, "x86-program-directml", "library directml.dll"),
         (ort_on_path_only, "system32-ort", "library onnxruntime.dll"),
         ("embedded", "embedded-no-site", "package onnxruntime"),
+        ("embedded", "embedded-script", "package onnxruntime"),
         ("plugin", "plugin-stranded", "file failed load of ORT"),
         ("qt-first-1.20", "qt-first", "package onnxruntime"),
         ("qt-first-1.20", "qt-first-1.21", "package onnxruntime"),

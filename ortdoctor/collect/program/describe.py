@@ -184,6 +184,6 @@ def _why_sessions_unseen(program: ProgramFacts) -> str:
     if has_binding or any(is_python(each.executable) for each in unseen):
         return (
             "those of ORT's Python package are seen only in a Python 3.8 or newer that keeps "
-            "PYTHONPATH and has none of -I, -E and -S"
+            "PYTHONPATH and has no ._pth file, nor any of -I, -E and -S"
         )
     return "it was not seen to call ORT; on Linux that needs ptrace, x86-64 and glibc"
