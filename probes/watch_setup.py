@@ -82,9 +82,10 @@ def note_surroundings() -> None:
     }
     preload = [module for module in (*_LOAD_LIBRARIES, *PRELOADS) if module in sys.modules]
     preload += _called
-    if _last_surroundings != (os.getpid(), variables, preload):
-        _last_surroundings = os.getpid(), variables, preload
-        note("setup", variables=variables, preload=preload)
+    library_path = os.environ.get("LD_LIBRARY_PATH", "")
+    if _last_surroundings != (os.getpid(), variables, preload, library_path):
+        _last_surroundings = os.getpid(), variables, preload, library_path
+        note("setup", variables=variables, preload=preload, library_path=library_path)
 
 
 def note_preload_dlls(*_: Any, **__: Any) -> None:

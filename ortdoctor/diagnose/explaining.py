@@ -91,6 +91,9 @@ def _explains_message(finding: Finding, failure: Failure, snapshot: Snapshot) ->
         return False
     if finding.provider in (None, CPU) or fits:
         return True
+    run = run_for(snapshot, finding.provider)
+    if run and run.raised and run.raised.message and run.raised.message.strip() in failure.text:
+        return True
     if finding.provider in (failure.provider, *(symptom.provider for symptom in symptoms)):
         return True
     return not says_more and _never_got(snapshot, failure, finding.provider)

@@ -11,7 +11,7 @@ from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.program.kept import Kept
 from ortdoctor.collect.program.notes import Notes, PythonProcess
 from ortdoctor.collect.program.observed import ORT_FILE, Observed, SeenProcess, anchored, is_python
-from ortdoctor.diagnose.rules.program.queries import fell_back, loaded_providers, local
+from ortdoctor.diagnose.rules.program.queries import fell_back, loaded_providers, local, session_of
 from ortdoctor.engine.suspect_session import suspect_model
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.queries import is_fault
@@ -32,6 +32,15 @@ _REPEATABLE = (
     "backend_type",
     "backend_path",
     "enable_cudnn",
+)
+# These only tune a provider, so they matter once the session has failed.
+_TUNING = (
+    "gpu_mem_limit",
+    "arena_extend_strategy",
+    "cudnn_conv_algo_search",
+    "cudnn_conv_use_max_workspace",
+    "prefer_nhwc",
+    "use_tf32",
 )
 _WRITES_FILES = ("ep.context", "session.optimized_model", "session.debug", "session.collect_node")
 
@@ -184,13 +193,15 @@ def _request(request: Request, program: ProgramFacts, process: WatchedProcess) -
     same_ort = (
         s for s in program.sessions if program.process(s.pid).executable == process.executable
     )
-    for session in sorted(same_ort, key=fell_back):
+    failed = [session_of(program, error) for error in program.errors]
+    for session in sorted(same_ort, key=lambda each: (fell_back(each), each in failed)):
+        keys = (*_REPEATABLE, *_TUNING) if session in failed else _REPEATABLE
         # Where a session got some accelerator, the others on its list were mere preferences.
         names = local(session.registered) or local(session.asked)
         for name in (name for name in names if providers.find(name) or name not in session.lost):
             given = dict(session.provider_options.get(name, {}).items() - {("device_id", "0")})
             wanted.append(name)
-            options[name] = {key: given[key] for key in _REPEATABLE if key in given}
+            options[name] = {key: given[key] for key in keys if key in given}
     if not process.sessions_watched:
         wanted += loaded_providers(process)
     # A program whose sessions are unseen may have failed for want of what its ORT was built for.

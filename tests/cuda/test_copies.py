@@ -5,9 +5,11 @@ import pytest
 from fixtures.tools import compile_c
 from ortdoctor.collect.gpu.copies import find_copies
 from ortdoctor.diagnose.rules.gpu.queries import can_be_offered
+from ortdoctor.facts.catalog.providers import CUDA
+from ortdoctor.facts.snapshot.linking import Closure, Link
 from ortdoctor.facts.snapshot.python import PythonFacts
 from ortdoctor.facts.snapshot.root import Snapshot
-from ortdoctor.facts.snapshot.target import Platform, TargetFacts
+from ortdoctor.facts.snapshot.target import Platform, Request, TargetFacts
 from ortdoctor.system.files import Files
 
 SITE = "/env/lib/python3.11/site-packages"
@@ -104,3 +106,27 @@ def test_what_cannot_be_loaded_is_no_copy(image):
     (image.root / "usr/lib64/libcudart.so.12").symlink_to("libcudart.so.12")
     (image.root / "usr/lib64/libcufft.so.11").mkdir()
     assert image.copies() == {}
+
+
+@pytest.mark.parametrize("state", ["missing", "found"])
+def test_the_wider_search_is_only_for_what_is_missing(image, state):
+    named_by = {
+        "/srv/configured": "/etc/ld.so.conf.d/dnn.conf",
+        "/srv/on-path": "PATH",
+        "/srv/misspelt": "LD_LIBARY_PATH",
+        "/opt/cudnn-linux-x86_64-9.1.0.70_cuda12-archive/lib": None,
+    }
+    for folder in named_by:
+        image.library(f"{folder}/libcudnn.so.9")
+    image.library("/srv/on-path/libcudnn.so.8")
+    image.write("/etc/ld.so.conf", "include ld.so.conf.d/*.conf\n")
+    image.write("/etc/ld.so.conf.d/dnn.conf", "# cuDNN\n/srv/configured\n")
+    snapshot = Snapshot(
+        TargetFacts("python", "/env", Platform("linux")),
+        request=Request(require=(CUDA,)),
+        closures=(Closure("/p.so", "provider", CUDA, (Link("libcudnn.so.9", "/p.so", state),)),),
+    )
+    variables = {"PATH": "/srv/on-path", "LD_LIBARY_PATH": "/srv/misspelt"}
+    copies = find_copies(Files(str(image.root)), snapshot, variables)
+    expected = {f"{folder}/libcudnn.so.9": name for folder, name in named_by.items()}
+    assert {x.path: x.named_by for x in copies} == (expected if state == "missing" else {})

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from ortdoctor.collect.gpu.copy_places import Origin, Places
+from ortdoctor.collect.gpu.meant_folders import meant_folders
 from ortdoctor.facts.catalog.cuda import conda_packages, nvidia_library
 from ortdoctor.facts.snapshot.linking import Binary, LibraryCopy
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -37,7 +38,25 @@ def find_copies(
             if package := owners.of(copy, base):
                 copy = replace(copy, owner=package[0], version=copy.version or package[1] or None)
             copies.setdefault((copy.name, files.realpath(copy.path)), copy)
+    for copy in _meant_copies(files, snapshot, environment, places):
+        key = copy.name, files.realpath(copy.path)
+        known = copies.get(key, copy)
+        copies[key] = replace(known, named_by=known.named_by or copy.named_by)
     return tuple(copies.values())
+
+
+def _meant_copies(
+    files: Files, snapshot: Snapshot, environment: Mapping[str, str], places: Places
+) -> Iterator[LibraryCopy]:
+    """A wider search, made only for what a required provider lacks."""
+    closures = (each for each in snapshot.closures or () if each.provider in snapshot.required)
+    missing = {link.name for each in closures for link in each.links if link.state == "missing"}
+    if not missing or snapshot.target.platform.system != "linux":
+        return
+    for folder, named_by in meant_folders(files, snapshot, environment):
+        if folder.startswith("/") and files.is_dir(folder):
+            found = _copies_in(files, places, folder, "other")
+            yield from (replace(x, named_by=named_by) for x in found if x.name in missing)
 
 
 def _copies_in(files: Files, places: Places, folder: str, origin: Origin) -> Iterator[LibraryCopy]:
@@ -47,7 +66,9 @@ def _copies_in(files: Files, places: Places, folder: str, origin: Origin) -> Ite
         if binary.unreadable or binary.damage:
             continue
         if binary.soname not in (None, name) and binary.soname in names:
-            continue  # another spelling of the same library
+            link = files.binary(places.paths.join(folder, binary.soname))
+            if not (link.unreadable or link.damage):
+                continue  # another spelling of the same library
         real = files.realpath(binary.path)
         stub = is_stub(binary, real)
         in_name = _FULL_VERSION.search(real)

@@ -54,6 +54,10 @@ def _driver_answers(
     """Starts the children that are needed, and returns how to wait for them."""
     link, known = driver_link(snapshot), snapshot.gpu
     if link and link.state == "missing":
+        # NVML comes apart from CUDA's library, and tells a GPU from none.
+        if any(copy.name == "libnvidia-ml.so.1" for copy in snapshot.copies or ()):
+            alone = pool.submit(_ask_nvml, inspection, change)
+            return lambda: (None, alone.result())
         return lambda: (None, None)
     path = link.chosen.path if link and link.chosen else None
     if known and known.driver and known.driver.path == path and not change.environment:

@@ -64,6 +64,7 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
                 threads=process.threads,
                 crashed_in=process.calls.crashed_in if process.calls else None,
                 imports=notes.imports.get(pid, ()) if has_trouble else (),
+                late_library_path=_late_library_path(notes, pid) if has_trouble else (),
                 forked=process.forked or (pid in with_sessions and pid not in notes.pythons),
             )
         )
@@ -94,6 +95,14 @@ def program_facts(name: str, observed: Observed, notes: Notes) -> ProgramFacts:
         incomplete=bool(_losses(observed, notes)),
         coverage="exits" if unseen and observed.coverage == "loads" else observed.coverage,
     )
+
+
+def _late_library_path(notes: Notes, pid: int) -> tuple[str, ...]:
+    python = notes.pythons.get(pid)
+    if python is None:
+        return ()
+    at_start = python.variables.get("LD_LIBRARY_PATH", "").split(":")
+    return tuple(x for x in python.library_path.split(":") if x and x not in at_start)
 
 
 def _with_calls(notes: Notes, calls: list[SeenCalls]) -> Notes:

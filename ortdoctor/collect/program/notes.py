@@ -31,6 +31,7 @@ class PythonProcess:
     variables: dict[str, str]
     folder: str | None  # the working folder that it began in
     preload: list[str] = field(default_factory=list)
+    library_path: str = ""  # as os.environ had it at a session, which the loader never sees
 
 
 @dataclass
@@ -95,6 +96,7 @@ def _apply(notes: Notes, note: dict[str, Any]) -> None:
         # A forked child did not import ORT itself.
         python = notes.pythons.get(pid) or list(notes.pythons.values())[-1]
         python.variables.update(note["variables"])
+        python.library_path = note["library_path"]
         python.preload += (module for module in note["preload"] if module not in python.preload)
     elif event == "preload-dlls":
         python = notes.pythons.get(pid) or list(notes.pythons.values())[-1]

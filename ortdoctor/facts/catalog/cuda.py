@@ -94,6 +94,13 @@ def driver_library(system: str) -> str:
     return "nvcuda.dll" if system == "windows" else "libcuda.so.1"
 
 
+def is_file_of(file_name: str, soname: str) -> bool:
+    """A file's name goes on from its soname, but the driver's has the driver's release."""
+    if soname == "libcuda.so.1" and re.fullmatch(r"libcuda\.so\.\d{3}\.[\d.]+", file_name):
+        return True
+    return f"{file_name}.".startswith(f"{soname}.")
+
+
 def pip_requirement(name: str, cuda_major: int | None) -> str | None:
     """The wheel on PyPI that holds this library. No wheel holds the driver."""
     library, major = _wanted(name, cuda_major)

@@ -108,6 +108,9 @@ class Closure:
     binaries: Mapping[str, Binary] = field(default_factory=dict)
 
 
+SET_TOO_LATE = "os.environ"
+
+
 @record
 class LibraryCopy:
     """A library on disk, whether or not the loader would find it."""
@@ -120,3 +123,5 @@ class LibraryCopy:
     bits: int | None = None
     machine: str | None = None
     is_stub: bool = False  # a link-time stub, which is never a fix
+    # What names its folder to no effect: a variable, a file of ldconfig's, or SET_TOO_LATE.
+    named_by: str | None = None

@@ -13,6 +13,7 @@ from ortdoctor.diagnose.rules.program.queries import (
     failed_to_load,
     fails_by_itself,
     how_program_ends,
+    is_cpu_first,
     loaded_providers,
     local,
     titles,
@@ -92,6 +93,8 @@ def _outcome(session: WatchedSession, with_error: bool) -> str:
         if session.error:
             failure = f"raised {session.error[:200]}" if with_error else "failed"
         return f"{asked}creating the session {failure}"
+    if is_cpu_first(session):
+        return f"{asked}on the CPU, which is listed first"
     if accelerators := local(session.registered):
         return f"{asked * bool(session.lost)}got {titles(accelerators)}; {_UNSEEN}"
     return f"{asked * bool(session.lost)}on the CPU"

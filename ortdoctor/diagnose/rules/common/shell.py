@@ -54,6 +54,12 @@ def file_fix(
     return Fix(summary, steps=(Step(verb, paths=(source,), destination=destination),))
 
 
+def relink_fix(snapshot: Snapshot, folders: Sequence[str]) -> Fix:
+    """Points each soname in these folders at the newest file that has it."""
+    command = ["/sbin/ldconfig", "-n", *dict.fromkeys(folders)]
+    return command_fix(snapshot, "make the links again", command)
+
+
 def link_step(sources: Sequence[str], destination: str) -> Step:
     """Symbolic links. `destination` is the link, or the folder that gets them."""
     return Step("link", paths=tuple(sources), destination=destination)

@@ -13,6 +13,7 @@ from ortdoctor.diagnose.rules.gpu.fixes import (
     without_driver_folder,
 )
 from ortdoctor.diagnose.rules.gpu.queries import can_be_offered, cuda_major, has_nvidia_gpu
+from ortdoctor.facts.catalog.cuda import is_file_of
 from ortdoctor.facts.catalog.cuda_versions import minimum_driver
 from ortdoctor.facts.catalog.error_codes import INSUFFICIENT_DRIVER, STUB_LIBRARY
 from ortdoctor.facts.queries import driver_link
@@ -89,7 +90,7 @@ def _is_absent(case: GpuCase) -> bool:
 
 def _lies_off_the_path(case: GpuCase) -> bool:
     return any(
-        copy.name.lower() == case.library
+        is_file_of(copy.name.lower(), case.library)
         and fits_platform(case.snapshot, copy)
         and can_be_offered(copy)
         for copy in case.snapshot.copies or ()
@@ -97,7 +98,7 @@ def _lies_off_the_path(case: GpuCase) -> bool:
 
 
 def _withholding_variable(case: GpuCase) -> list[str]:
-    allowed = case.variable(_CAPABILITIES) if case.host.container else None
+    allowed = case.variable(_CAPABILITIES) if case.host.container or case.nvml.devices else None
     withholds = allowed and not {"compute", "all"} & set(allowed.split(","))
     return [_CAPABILITIES] if withholds else []
 
@@ -110,11 +111,11 @@ def _situation(case: GpuCase) -> tuple[str, list[Fix]]:
         return "there is no NVIDIA driver here", [Fix(f"run it on a host with a GPU and {driver}")]
     if has_nvidia_gpu(case.snapshot) is False:
         return "this machine has no NVIDIA GPU, and no driver", [ELSEWHERE]
+    if _withholding_variable(case):
+        allowed = case.variable(_CAPABILITIES)
+        fix = Fix(f"start the container with {_CAPABILITIES}={allowed},compute")
+        return "the container was not given the compute part of the NVIDIA driver", [fix]
     if host.container:
-        if _withholding_variable(case):
-            allowed = case.variable(_CAPABILITIES)
-            fix = Fix(f"start the container with {_CAPABILITIES}={allowed},compute")
-            return "the container was not given the compute part of the NVIDIA driver", [fix]
         fixes = [GIVE_CONTAINER_A_GPU]
         if not (host.kernel_module or host.wsl or host.jetson):
             fixes.insert(0, Fix(f"on the container's host, install {driver}"))
@@ -124,9 +125,9 @@ def _situation(case: GpuCase) -> tuple[str, list[Fix]]:
         return "Windows gives WSL no NVIDIA driver", [fix]
     if host.jetson:
         return "this Jetson has no CUDA driver library", [Fix("install JetPack's nvidia-l4t-cuda")]
-    if host.kernel_module:
+    if loaded := host.kernel_module or case.nvml.driver_version:
         fix = Fix(
-            f"install the libraries of driver {host.kernel_module}: libnvidia-compute on Ubuntu, "
+            f"install the libraries of driver {loaded}: libnvidia-compute on Ubuntu, "
             "libcuda1 on Debian"
         )
         return "NVIDIA's kernel driver is loaded, but its CUDA library is not installed", [fix]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from ortdoctor.diagnose.rules.base import Code, Layer, rule
 from ortdoctor.diagnose.rules.common.culprits import file_and_owner, file_and_variable
@@ -19,7 +19,7 @@ from ortdoctor.diagnose.rules.common.queries import (
 from ortdoctor.diagnose.rules.common.shell import command_fix, drop_entry_fix
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.catalog.cuda import pip_requirement
+from ortdoctor.facts.catalog.cuda import is_file_of, pip_requirement
 from ortdoctor.facts.queries import is_for_another_system
 from ortdoctor.facts.quotes import quoted
 from ortdoctor.facts.report import Finding, Fix
@@ -28,7 +28,7 @@ from ortdoctor.facts.snapshot.ownership import TouchedFault
 from ortdoctor.facts.snapshot.python import Distribution, FileFault, OrtDistribution
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name, folder_of
-from ortdoctor.support.words import counted
+from ortdoctor.support.words import counted, listed
 
 FILES_DAMAGED = Code(
     "files-damaged",
@@ -97,7 +97,7 @@ def package_files_damaged(snapshot: Snapshot) -> Iterator[Finding]:
         )
 
 
-@rule()
+@rule(restates=("driver-fails",))
 def library_damaged(snapshot: Snapshot) -> Iterator[Finding]:
     """Any other library that a loader would pick and could not use."""
     recorded = {fault.path for ort in owners(snapshot) for fault in ort.faults or ()}
@@ -108,9 +108,12 @@ def library_damaged(snapshot: Snapshot) -> Iterator[Finding]:
         for link in closure.links:
             if link.chosen and link.kind != "preload":
                 chosen.setdefault(link.chosen.path, link)  # only the first tells of the search
+        unlinked = _spoilt_links(snapshot, closure, chosen)
+        if unlinked:
+            yield _links_lost(snapshot, closure, unlinked)
         for path, link in chosen.items():
             binary = closure.binaries.get(path)
-            if binary is None or is_for_another_system(snapshot, binary):
+            if binary is None or path in unlinked or is_for_another_system(snapshot, binary):
                 continue
             if binary.damage and path not in recorded and (closure.provider, path) not in reported:
                 reported.add((closure.provider, path))
@@ -123,6 +126,33 @@ def library_damaged(snapshot: Snapshot) -> Iterator[Finding]:
                     evidence=[f"{base_name(link.needed_by)} needs it", *how_it_ends(run)],
                     fixes=_replacements(snapshot, link, binary),
                 )
+
+
+def _spoilt_links(snapshot: Snapshot, closure: Closure, paths: Iterable[str]) -> dict[str, str]:
+    """Unusable files that stand where a link should, each with the whole file beside it."""
+    damaged = [x for x in paths if x in closure.binaries and closure.binaries[x].damage]
+    return {
+        path: copy.name
+        for path in damaged
+        for copy in snapshot.copies or ()
+        if folder_of(copy.path) == folder_of(path) and is_file_of(copy.name, base_name(path))
+    }
+
+
+def _links_lost(snapshot: Snapshot, closure: Closure, wholes: Mapping[str, str]) -> Finding:
+    first = next(iter(wholes))
+    commands = (["ln", "-sf", name, path] for path, name in wholes.items())
+    return FILES_DAMAGED.finding(
+        f"{listed(map(base_name, wholes), most=1)} should link to the versioned files beside them",
+        confidence=seen_to_fail(snapshot, closure),
+        about=wholes,
+        provider=closure.provider,
+        evidence=[
+            f"{shortened(snapshot, first)} cannot be loaded: {closure.binaries[first].damage}",
+            f"{wholes[first]} is whole",
+        ],
+        fixes=[command_fix(snapshot, "make the links again", *commands)],
+    )
 
 
 @rule()
@@ -211,7 +241,10 @@ def reinstall_fix(
 
 
 def _replacements(snapshot: Snapshot, link: Link, binary: Binary) -> Iterator[Fix]:
-    yield _from_its_package(snapshot, binary.path) or Fix("replace it with an intact copy")
+    if link.name == "libcuda.so.1" and not binary.size:
+        yield Fix("remove it; a container that is saved with a GPU keeps the driver's files, empty")
+    else:
+        yield _from_its_package(snapshot, binary.path) or Fix("replace it with an intact copy")
     rule_name = link.chosen.rule if link.chosen else ""
     if link.shadowed and (drop := drop_entry_fix(snapshot, rule_name, folder_of(binary.path))):
         yield drop

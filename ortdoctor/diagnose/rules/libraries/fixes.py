@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ortdoctor.diagnose.rules.common.installer import install_fix, is_refusal, replace_ort_fix
 from ortdoctor.diagnose.rules.common.phrases import shortened
-from ortdoctor.diagnose.rules.common.shell import library_path_fix
+from ortdoctor.diagnose.rules.common.shell import command_fix, library_path_fix
 from ortdoctor.diagnose.rules.gpu.queries import cuda_major, has_nvidia_gpu
 from ortdoctor.diagnose.rules.windows.queries import redistributable_fix, store_python_fixes
 from ortdoctor.facts.catalog import providers, releases
@@ -30,6 +30,8 @@ def ways_to_reach(
         where = listed((shortened(snapshot, folder) for folder in folders), most=2)
         yield Fix(f"put the full path of {where} in a file in /etc/ld.so.conf.d, and run ldconfig")
         return
+    if all((copy.named_by or "").startswith("/") for copy in copies):
+        yield command_fix(snapshot, "as root, bring the loader's cache up to date", ["ldconfig"])
     from_wheels = all(c.origin == "pip" and (c.owner or "").startswith("nvidia-") for c in copies)
     if snapshot.python and closure.provider:
         if from_wheels and _can_preload(snapshot) and "ort" not in snapshot.request.preload:

@@ -9,7 +9,7 @@ from ortdoctor.diagnose.rules.common.culprits import file_and_owner
 from ortdoctor.diagnose.rules.common.path_lists import entries_of
 from ortdoctor.diagnose.rules.common.phrases import shortened
 from ortdoctor.diagnose.rules.common.queries import closures_that_matter, run_for, seen_to_fail
-from ortdoctor.diagnose.rules.common.shell import link_step
+from ortdoctor.diagnose.rules.common.shell import link_step, relink_fix
 from ortdoctor.diagnose.rules.libraries.fixes import fitting_ort_fixes, supply_fixes, ways_to_reach
 from ortdoctor.diagnose.rules.libraries.phrases import folder_pattern, product_names, with_owner
 from ortdoctor.diagnose.rules.libraries.queries import (
@@ -22,8 +22,9 @@ from ortdoctor.diagnose.rules.libraries.queries import (
     other_major,
 )
 from ortdoctor.facts.catalog import providers
+from ortdoctor.facts.catalog.cuda import late_parts
 from ortdoctor.facts.report import Finding, Fix
-from ortdoctor.facts.snapshot.linking import Closure, LibraryCopy, Link
+from ortdoctor.facts.snapshot.linking import SET_TOO_LATE, Closure, LibraryCopy, Link
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name, folder_of
 from ortdoctor.support.words import listed
@@ -79,10 +80,10 @@ def libraries_not_found(snapshot: Snapshot) -> Iterator[Finding]:
     for closure in closures_that_matter(snapshot):
         lacking = lacking_links(snapshot, closure)
         elsewhere = copies_elsewhere(snapshot, lacking)
-        # A missing driver is the host's fault, and has rules of its own.
-        absent = [x for x in lacking if x.name not in elsewhere and family_of(x.name) != "driver"]
+        absent = [link for link in lacking if link.name not in elsewhere]
         unlinked = {x.name: copy for x in absent if (copy := copy_without_link(snapshot, x.name))}
-        absent = [link for link in absent if link.name not in unlinked]
+        # A missing driver is the host's fault, and has rules of its own.
+        absent = [x for x in absent if x.name not in unlinked and family_of(x.name) != "driver"]
         # Mending the path to the rest of another CUDA would lead nowhere.
         foreign = [x for x in lacking if is_for_other_cuda(snapshot, elsewhere.get(x.name))]
         if any(family_of(x.name) == "cuda" and other_major(snapshot, x.name) for x in absent):
@@ -112,6 +113,8 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
         f"LD_LIBRARY_PATH has {entry}, and a ~, variable or quote in it is not expanded"
         for entry in unexpanded
     )
+    namers = list(dict.fromkeys(copy.named_by for copy in copies.values() if copy.named_by))
+    evidence += map(_why_in_vain, namers[:2])
     if snapshot.native and snapshot.native.privileges:
         evidence.append(
             f"the program {snapshot.native.privileges}, so LD_LIBRARY_PATH and its $ORIGIN count "
@@ -130,6 +133,7 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
         about=[
             *(copy.path for copy in copies.values()),
             *(["LD_LIBRARY_PATH"] if unexpanded else ()),
+            *("LD_LIBRARY_PATH" if name == SET_TOO_LATE else name for name in namers),
         ],
         provider=closure.provider,
         # What another module's import loads can only be seen by running it.
@@ -139,8 +143,23 @@ def _off_path(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
     )
 
 
+def _why_in_vain(named_by: str) -> str:
+    if named_by == SET_TOO_LATE:
+        return "the program adds that to LD_LIBRARY_PATH, which is read only as a process starts"
+    if named_by.startswith("/"):
+        return f"{named_by} names that folder, but ldconfig has not been run since"
+    return f"{named_by} names that folder, but the loader reads LD_LIBRARY_PATH"
+
+
 def _unlinked(snapshot: Snapshot, closure: Closure, copies: Mapping[str, LibraryCopy]) -> Finding:
-    links = [link_step([c.name], f"{folder_of(c.path)}/{name}") for name, c in copies.items()]
+    # cuDNN's parts are asked for only once cuDNN is found, and lost their links with it.
+    parts = [part for name in copies for part in late_parts(name, ())]
+    wanted = {**copies, **{x: copy for x in parts if (copy := copy_without_link(snapshot, x))}}
+    links = [link_step([c.name], f"{folder_of(c.path)}/{name}") for name, c in wanted.items()]
+    fix = Fix("make the links, then check again", steps=tuple(links))
+    dangling = {place.path for link in closure.links for place in link.skipped}
+    if any(step.destination in dangling for step in links):
+        fix = relink_fix(snapshot, [folder_of(copy.path) for copy in copies.values()])
     return LIBRARY_OFF_PATH.finding(
         f"{listed(copies, most=2)} {'is' if len(copies) == 1 else 'are'} installed, but not under "
         "the name that is asked for",
@@ -150,7 +169,7 @@ def _unlinked(snapshot: Snapshot, closure: Closure, copies: Mapping[str, Library
         evidence=[
             f"{shortened(snapshot, c.path)} has no link called {n}" for n, c in copies.items()
         ],
-        fixes=[Fix("make the links, then check again", steps=tuple(links))],
+        fixes=[fix],
     )
 
 

@@ -10,7 +10,8 @@ from ortdoctor.diagnose.rules.gpu.queries import can_be_offered, cuda_major
 from ortdoctor.diagnose.rules.host.platform import misfits_of
 from ortdoctor.diagnose.rules.libraries.files import is_forbidden, lost_from_package
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.catalog.cuda import nvidia_library
+from ortdoctor.facts.catalog.cuda import is_file_of, nvidia_library
+from ortdoctor.facts.catalog.releases import release
 from ortdoctor.facts.snapshot.linking import Closure, LibraryCopy, Link
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.support.paths import base_name, folder_of
@@ -61,7 +62,8 @@ def copies_elsewhere(snapshot: Snapshot, lacking: Sequence[Link]) -> dict[str, L
 
 def copy_without_link(snapshot: Snapshot, name: str) -> LibraryCopy | None:
     """libfoo.so.1.2.3 with no libfoo.so.1 beside it, as after a copy that drops links."""
-    return next((c for c in _usable_copies(snapshot) if c.name.startswith(name + ".")), None)
+    copies = (c for c in _usable_copies(snapshot) if c.name != name and is_file_of(c.name, name))
+    return max(copies, key=lambda copy: release(copy.version), default=None)
 
 
 def other_major(snapshot: Snapshot, name: str) -> LibraryCopy | None:
@@ -93,8 +95,9 @@ def _usable_copies(snapshot: Snapshot) -> list[LibraryCopy]:
 
 
 def _is_in_other_cudas_folder(snapshot: Snapshot, copy: LibraryCopy) -> bool:
-    """cuDNN's installer for Windows puts DLLs of the same names in a folder for each CUDA."""
+    """cuDNN's installer and archives put files of the same names in a folder for each CUDA."""
     folder = re.search(r"(?i)cudnn[\\/]v[\d.]+[\\/]bin[\\/](\d+)\.\d+[\\/]", copy.path)
+    folder = folder or re.search(r"/cudnn-[^/]*_cuda(\d+)-archive/", copy.path)
     return folder is not None and cuda_major(snapshot) not in (None, int(folder[1]))
 
 

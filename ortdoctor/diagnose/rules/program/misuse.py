@@ -34,7 +34,8 @@ BINDING_DEVICE_MISMATCH = Code(
     up on the CPU. For an output with a buffer ORT checks nothing: a CPU kernel writes to device
     memory, and `run_with_iobinding` segfaults.
 
-    Check `session.get_providers()` before binding to a device.
+    Check `session.get_providers()` before binding to a device. With several GPUs, give each binding
+    the session's `device_id`: a binding does not take it from the session.
     """,
 )
 SESSION_AFTER_FORK = Code(

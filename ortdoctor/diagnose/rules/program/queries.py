@@ -36,6 +36,12 @@ def fell_back(session: WatchedSession) -> bool:
     return bool(local(session.lost)) and not local(session.registered)
 
 
+def is_cpu_first(session: WatchedSession) -> bool:
+    """Whether it has accelerators, and the CPU comes before them all and leaves them no nodes."""
+    order, accelerators = session.registered or (), local(session.registered)
+    return bool(accelerators) and CPU in order[: order.index(accelerators[0])]
+
+
 def loaded_providers(process: WatchedProcess) -> list[str]:
     return _providers_of(process.libraries or ())
 
@@ -73,8 +79,11 @@ def failed_to_load(snapshot: Snapshot, process: WatchedProcess, provider: str) -
 def obtained(snapshot: Snapshot, provider: str) -> bool | None:
     """Whether the program had the provider. None where the watch could not tell."""
     program = snapshot.program or ProgramFacts()
-    if any(provider in (session.registered or ()) for session in program.sessions):
-        return True
+    for session in program.sessions:
+        if provider in (session.registered or ()) and (
+            provider == CPU or not is_cpu_first(session)
+        ):
+            return True
     # Where sessions cannot be seen, a library that was loaded stands for its provider.
     unseen = unwatched(program)
     if unseen and provider == CPU:

@@ -15,7 +15,7 @@ from ortdoctor.diagnose.rules.program.queries import (
 )
 from ortdoctor.diagnose.rules.symptoms.execution import SILENT_FALLBACK, without_provider_options
 from ortdoctor.facts.catalog import providers
-from ortdoctor.facts.quotes import quoted
+from ortdoctor.facts.quotes import quoted, without_log_prefix
 from ortdoctor.facts.report import Finding, Fix
 from ortdoctor.facts.snapshot.program import WatchedSession
 from ortdoctor.facts.snapshot.root import Snapshot
@@ -71,10 +71,18 @@ def _fallback(
         evidence[0] += f", and {counted(len(losers) - 1, 'other session')} fared alike"
     run = snapshot.run_of(provider)
     if first.fallback_reason:
-        evidence.append(f"ORT gave up on it after: {' '.join(first.fallback_reason.split())[:400]}")
+        reason = without_log_prefix(" ".join(first.fallback_reason.split()))
+        evidence.insert(0, f"ORT gave up on it after: {reason[:400]}")
     elif run and run.status == "fallback":
         evidence += quoted(run, r"(?i)fail|error", most=2)
-    if run and run.status == "works":
+    fixes = (
+        list(without_provider_options(snapshot, run)) if run and run.status == "fallback" else []
+    )
+    broken = [x for x in local(first.lost) if (other := snapshot.run_of(x)) and other.failed]
+    if run and run.status == "works" and broken and first.fallback_reason:
+        evidence.insert(0, f"it works, but ORT dropped the whole list when {titles(broken)} failed")
+        fixes.append(Fix(f"until {titles(broken)} works, leave it out of the list of providers"))
+    elif run and run.status == "works":
         evidence.append("it works in a fresh process, so look at how the program sets it up")
     # A list of preferences that ends on some accelerator has done its job.
     stops = fell_back(first) and (demanded or provider in snapshot.required or not snapshot.runs)
@@ -85,7 +93,7 @@ def _fallback(
         about=[first.model],
         provider=provider,
         evidence=evidence,
-        fixes=without_provider_options(snapshot, run) if run and run.status == "fallback" else (),
+        fixes=fixes,
         severity="error" if stops else "note",
         subject="program",
     )

@@ -22,7 +22,8 @@ OPTION_CAUSES_FAILURE = Code(
     "it fails with one of your options, and works without",
     """
     The test models or your model failed, and passed in a fresh process with these options left out.
-    The finding names the fewest that must go.
+    The finding names the fewest that must go. Under `ortdoctor run` it may also be an option that
+    a provider refused by name.
 
     The option need not be wrong in itself. It may lead ORT onto a path with a bug, which another
     release has fixed.

@@ -1,0 +1,73 @@
+"""Programs that misuse a working GPU, on ORT's real CUDA provider over the stand-in."""
+
+import pytest
+
+from fixtures.recipes.programs import program
+from fixtures.standin import gpu_venv, standin_folder, standin_variables
+from tests.support.running import diagnose_case
+
+pytestmark = pytest.mark.full
+
+ORT = "1.22.0"
+HELPERS = """
+def on(**options):
+    return session([("CUDAExecutionProvider", options)])
+def bound(gpu, *device):
+    binding = gpu.io_binding()
+    binding.bind_cpu_input("x", X)
+    binding.bind_output("y", *device)
+    gpu.run_with_iobinding(binding)
+"""
+
+
+def watched(folder, body, *folders, options=()):
+    variables = standin_variables(ORT, *folders, devices=2)
+    case = program(folder, HELPERS + body, gpu_venv(ORT), options, env=variables)
+    return diagnose_case(case, folder=folder)
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "words"),
+    [
+        ("on(deviceid=0)", "option-causes-failure", "deviceid=0"),
+        ("on(device_id=0, cudnn_conv_algo_search='x')", "option-causes-failure", "search=x"),
+        ("[on(device_id=n) for n in range(3)]", "option-causes-failure", "device_id=2"),
+        ("on(gpu_mem_limit=2).run(None, {'x': X})", "option-causes-failure", "gpu_mem_limit=2"),
+        ("bound(on(device_id=1), 'cuda')", "binding-device-mismatch", "session is on GPU 1"),
+        ("bound(on(), 'cuda:0')", "binding-device-mismatch", "'cuda:0'"),
+    ],
+)
+def test_the_mistake_is_the_only_alarm(tmp_path, body, code, words):
+    (alarm,) = watched(tmp_path, body).alarms
+    assert (alarm["code"], alarm["severity"]) == (code, "error")
+    assert words in alarm["summary"]
+    assert alarm["fixes"]
+
+
+def test_a_provider_after_the_cpu_does_not_meet_require(tmp_path):
+    outcome = watched(tmp_path, "session(CUDA[::-1])", options=["--require", "cuda"])
+    assert outcome.exit_code == 1
+    assert [alarm["code"] for alarm in outcome.alarms] == ["cpu-listed-first"]
+
+
+def test_the_same_calls_done_right_raise_no_alarm(tmp_path):
+    body = """
+os.environ["LD_LIBRARY_PATH"] += ":/for/children"
+bound(on(device_id=1, gpu_mem_limit=2 << 30, cudnn_conv_algo_search="HEURISTIC"), "cuda", 1)
+session(CUDA[::-1])
+"""
+    assert not watched(tmp_path, body).alarms
+
+
+def test_a_library_path_that_the_program_sets_comes_too_late(tmp_path):
+    cudnn = standin_folder(ORT, "cudnn")
+    body = f"os.environ['LD_LIBRARY_PATH'] += ':{cudnn}'\nsession(CUDA)"
+    finding = watched(tmp_path, body, "toolkit", "driver").alarms[0]
+    assert finding["code"] == "library-off-path"
+    assert "only as a process starts" in " ".join(finding["evidence"])
+
+
+def test_a_missing_tensorrt_is_why_cuda_is_lost_too(tmp_path):
+    outcome = watched(tmp_path, "session(onnxruntime.get_available_providers())")
+    lost = next(x for x in outcome.alarms if x["provider"] == "CUDAExecutionProvider")
+    assert "when TensorRT failed" in lost["evidence"][0]
