@@ -11,7 +11,13 @@ from ortdoctor.collect.host import working_folder
 from ortdoctor.collect.program.kept import Kept
 from ortdoctor.collect.program.notes import Notes, PythonProcess
 from ortdoctor.collect.program.observed import ORT_FILE, Observed, SeenProcess, anchored, is_python
-from ortdoctor.diagnose.rules.program.queries import fell_back, loaded_providers, local, session_of
+from ortdoctor.diagnose.rules.program.queries import (
+    fell_back,
+    loaded_providers,
+    local,
+    session_of,
+    stops_program,
+)
 from ortdoctor.engine.suspect_session import suspect_model
 from ortdoctor.facts.catalog import providers
 from ortdoctor.facts.queries import is_fault
@@ -39,8 +45,6 @@ _TUNING = (
     "arena_extend_strategy",
     "cudnn_conv_algo_search",
     "cudnn_conv_use_max_workspace",
-    "prefer_nhwc",
-    "use_tf32",
 )
 _WRITES_FILES = ("ep.context", "session.optimized_model", "session.debug", "session.collect_node")
 
@@ -193,7 +197,9 @@ def _request(request: Request, program: ProgramFacts, process: WatchedProcess) -
     same_ort = (
         s for s in program.sessions if program.process(s.pid).executable == process.executable
     )
-    failed = [session_of(program, error) for error in program.errors]
+    failed = [
+        session_of(program, error) for error in program.errors if stops_program(program, error)
+    ]
     for session in sorted(same_ort, key=lambda each: (fell_back(each), each in failed)):
         keys = (*_REPEATABLE, *_TUNING) if session in failed else _REPEATABLE
         # Where a session got some accelerator, the others on its list were mere preferences.

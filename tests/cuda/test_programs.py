@@ -2,6 +2,7 @@
 
 import pytest
 
+from fixtures.environments import shared_venv
 from fixtures.recipes.programs import program
 from fixtures.standin import gpu_venv, standin_folder, standin_variables
 from tests.support.running import diagnose_case
@@ -31,7 +32,11 @@ def watched(folder, body, *folders, options=()):
     [
         ("on(deviceid=0)", "option-causes-failure", "deviceid=0"),
         ("on(device_id=0, cudnn_conv_algo_search='x')", "option-causes-failure", "search=x"),
-        ("[on(device_id=n) for n in range(3)]", "option-causes-failure", "device_id=2"),
+        (
+            "on().set_providers(CUDA[:1], [{'device_id': 2}])",
+            "option-causes-failure",
+            "device_id=2",
+        ),
         ("on(gpu_mem_limit=2).run(None, {'x': X})", "option-causes-failure", "gpu_mem_limit=2"),
         ("bound(on(device_id=1), 'cuda')", "binding-device-mismatch", "session is on GPU 1"),
         ("bound(on(), 'cuda:0')", "binding-device-mismatch", "'cuda:0'"),
@@ -65,6 +70,20 @@ def test_a_library_path_that_the_program_sets_comes_too_late(tmp_path):
     finding = watched(tmp_path, body, "toolkit", "driver").alarms[0]
     assert finding["code"] == "library-off-path"
     assert "only as a process starts" in " ".join(finding["evidence"])
+
+
+def test_a_library_that_the_program_loads_late_is_installed(tmp_path):
+    cudnn = standin_folder(ORT, "cudnn") / "libcudnn.so.9"
+    body = f"session(CUDA)\nimport ctypes\nctypes.CDLL('{cudnn}')\nsession(CUDA)"
+    assert watched(tmp_path, body, "toolkit", "driver").alarms[0]["code"] == "library-off-path"
+
+
+@pytest.mark.parametrize("option", [{"device": "CPU"}, {"num_streams": "auto"}])
+def test_an_option_that_stops_openvino_is_in_the_fix(tmp_path, option):
+    body = f"session([('OpenVINOExecutionProvider', {option})])"
+    case = program(tmp_path, body, shared_venv("onnxruntime-openvino==1.24.1"))
+    (alarm,) = diagnose_case(case, folder=tmp_path).alarms
+    assert next(iter(option)) in alarm["fixes"][0]["summary"]
 
 
 def test_a_missing_tensorrt_is_why_cuda_is_lost_too(tmp_path):

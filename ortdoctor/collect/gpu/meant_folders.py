@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
+from ortdoctor.facts.catalog.cuda import nvidia_library
 from ortdoctor.facts.snapshot.linking import SET_TOO_LATE
 from ortdoctor.facts.snapshot.root import Snapshot
 from ortdoctor.system.files import Files
@@ -24,6 +25,9 @@ def meant_folders(
         yield from _configured(files, "/etc/ld.so.conf", _MOST_INCLUDES)
     for process in snapshot.program.processes if snapshot.program else ():
         yield from ((folder, SET_TOO_LATE) for folder in process.late_library_path)
+        # The program may have loaded one by its path, after a session had already lacked it.
+        loaded = (x for x in process.libraries or () if nvidia_library(posixpath.basename(x)))
+        yield from ((folder, None) for folder in dict.fromkeys(map(posixpath.dirname, loaded)))
     for name in filter(_LOOKS_RIGHT.fullmatch, sorted(environment)):
         yield from ((folder, name) for folder in environment[name].split(":"))
     for folder in environment.get("PATH", "").split(":"):

@@ -37,7 +37,7 @@ CPU_LISTED_FIRST = Code(
     It is only a note if another session of the program puts that provider first.
     """,
 )
-_NAMED_OPTION = re.compile(r'(?:provider|EP) option:? "?(\w+)')
+_NAMED_OPTION = re.compile(r'(?:(?:parse|Unknown) provider|Invalid \w+ EP) option:? "?(\w+)')
 _NO_SUCH_GPU = re.compile(r"Invalid device ID: -?\d+, must be between 0 \(inclusive\) and (\d+)")
 
 
@@ -61,7 +61,7 @@ def cpu_listed_first(snapshot: Snapshot) -> Iterator[Finding]:
 def provider_option_refused(snapshot: Snapshot) -> Iterator[Finding]:
     for session in sessions_of(snapshot):
         text = session.error or session.fallback_reason or ""
-        if re.search(BAD_PROVIDER_OPTION.pattern, text) or _NO_SUCH_GPU.search(text):
+        if re.search(BAD_PROVIDER_OPTION.pattern, text) or _NAMED_OPTION.search(text):
             yield from _refusal(snapshot, session, text)
 
 
@@ -76,7 +76,7 @@ def _refusal(snapshot: Snapshot, session: WatchedSession, text: str) -> Iterator
     provider = owners.get(key, asked[0])
     fix = Fix(f"correct {key}, or leave it out; options differ between releases")
     if gpus := _NO_SUCH_GPU.search(text):
-        if not obtained(snapshot, provider):
+        if fell_back(session) or not obtained(snapshot, provider):
             return  # The probe has the same device_id, and the rules for GPUs say more.
         fix = Fix(f"keep device_id below {gpus[1]}, the number of GPUs that the process sees")
     value = session.provider_options.get(provider, {}).get(key)

@@ -84,6 +84,9 @@ def _fallback(
         fixes.append(Fix(f"until {titles(broken)} works, leave it out of the list of providers"))
     elif run and run.status == "works":
         evidence.append("it works in a fresh process, so look at how the program sets it up")
+        given = first.provider_options.get(provider, {})
+        if untried := [key for key in given if key not in snapshot.request.options_of(provider)]:
+            fixes.append(Fix(f"try without {listed(untried)}, which that process was not given"))
     # A list of preferences that ends on some accelerator has done its job.
     stops = fell_back(first) and (demanded or provider in snapshot.required or not snapshot.runs)
     stops = stops or (demanded and not obtained(snapshot, provider))
