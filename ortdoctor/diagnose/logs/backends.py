@@ -18,15 +18,16 @@ _OF_ORT = {
     "WebNN": r"\[WebNN\]|WebNN ?ExecutionProvider|providers/webnn",
     "NNAPI": r"NnapiExecutionProvider|NNAPI execution provider|nnapi_builtin",
     "CoreML": r"CoreMLExecution|coreml_execution_provider|providers/coreml",
-    "DirectML": r"DmlExecutionProvider|DmlFusedNode|providers\\dml",
-    "TensorRT": r"TensorRT EP|TensorrtExecutionProvider|TRTKernel_|tensorrt_execution_provider",
+    "DirectML": r"DmlExecutionProvider|ExecutionProvider_DML|DmlFusedNode|providers\\dml",
+    "TensorRT": r"TensorRT EP|TensorrtExecutionProvider|TRTKernel_|tensorrt_execution_provider"
+    r"|ORT_TRT_|ORT_TENSORRT_|ExecutionProvider_Tensorrt",
     "OpenVINO": r"OpenVINO-EP|OpenVINOExecutionProvider|providers/openvino",
     "MIGraphX": r"MIGraphXExecutionProvider|MGXKernel|migraphx_execution_provider",
     "ROCm": r"ROCMExecutionProvider|rocm_call\.cc",
     "QNN": r"QNNExecutionProvider|qnn_backend_manager|qnn_execution_provider|QnnLogging",
     "CANN": r"CANN failure|CANNExecutionProvider|cann_call\.cc",
     "Vitis AI": r"VitisAI|Vitis AI EP",
-    "XNNPACK": r"XnnpackExecutionProvider|providers/xnnpack",
+    "XNNPACK": r"XnnpackExecutionProvider|providers/xnnpack|onnxruntime::xnnpack",
 }
 _OF_VENDOR = {
     "WebGL": r"WebGL: [A-Z]{4}",
@@ -48,7 +49,9 @@ CLUES = {f"sign of {title}": sign for title, sign in _SIGNS.items()}
 _LIST = re.compile(r"ExecutionProvider['\"]?,|\[(?:wasm|cpu)\]")
 # Nor does a provider fail when it declines some nodes.
 _SAYS_NO_FAILURE = re.compile(_LIST.pattern + "|GetCapability,")
-_FAILURE = re.compile(r"(?i)error|exception|fail|cannot|can't|unableto|invalid|reject|<E>|wasfalse")
+_FAILURE = re.compile(
+    r"(?i)error|exception|fail|cannot|can't|unableto|invalid|reject|<E>|wasfalse|VerifySuccess"
+)
 # Each has {} for the accelerator's name.
 _READINGS = (
     Meaning(
@@ -61,7 +64,7 @@ _READINGS = (
         "and see that their folders are on the library path.",
     ),
     Meaning(
-        r"(?:attempting|failed|unable) to (?:register|append|add|enable)",
+        r"(?:attempting|failed|unable) to (?:register|append|add|enable)|AppendExecutionProvider",
         "{} does not start",
         "provider-not-in-build library-missing no-device",
         CHECK,

@@ -15,10 +15,20 @@ CGO_IS_OFF = signature(
     "",
     "Install a C compiler for the target, and build with CGO_ENABLED=1.",
 )
+CMAKE_FILES_MISLEAD = signature(
+    r"references the file \"[^\"]{0,250}[\\/]lib64[\\/]libonnxruntime"
+    r"|includes non-existent path \"[^\"]{0,250}include/onnxruntime",
+    "the CMake files in ORT's archive name folders that the archive lacks",
+    "release-bug",
+    "",
+    "Link lib64 to lib, and include/onnxruntime to include. Or name both folders yourself, in "
+    "place of find_package.",
+)
 CMAKE_FINDS_NONE = signature(
     r"Findonnxruntime\.cmake|configuration file provided by \"onnxruntime"
     r"|Could NOT find onnxruntime\w{0,10} \(missing"
-    r"|imported target \"onnxruntime::|ONNXRUNTIME_\w{3,20}-NOTFOUND"
+    r"|imported target \"onnxruntime::(?!.{0,280}(?:lib64|non-existent))"
+    r"|ONNXRUNTIME_\w{3,20}-NOTFOUND"
     r"|set to NOTFOUND.{0,200}onnxruntime|No rule to make target.{0,200}onnxruntime"
     r"|Package '?libonnxruntime'?,? (?:was )?not found",
     "CMake or pkg-config does not find ORT's headers and library",

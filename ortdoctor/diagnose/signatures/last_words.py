@@ -90,6 +90,17 @@ KILLED = signature(
     vague=True,
     needs_ort=True,
 )
+WASM_TRAPS = signature(
+    r"null function or function signature mismatch|memory access out of bounds"
+    r"|table index is out of bounds|RuntimeError: unreachable",
+    "WebAssembly code traps, as native code would crash",
+    "unexplained-crash crash-in-application out-of-memory",
+    "",
+    "Serve the .wasm file of the script's own release, and try a smaller model. In C++, keep the "
+    "Ort::Env alive, and raise the stack size.",
+    vague=True,
+    needs_ort=True,
+)
 BARE_NUMBER = signature(
     r"Uncaught (?:\(in promise\) )?\d{6,10}|Error: \d{7,10}(?![\d.:-])|error code = \d{6,10}"
     r"|model: \d{7,10}(?![\d.:-])|ONNX model: \d{6,10}|" + _ONLY_A_NUMBER,

@@ -7,7 +7,7 @@ from ortdoctor.diagnose.signatures.symptom import (
 )
 
 BAD_INPUT = signature(
-    r"Unexpected input data type|Actual: \(N11onnxruntime"
+    r"Unexpected input data type|Actual: \((?:N11onnxruntime|tensor\()"
     r"|Invalid rank for input|Got invalid dimensions for input"
     r"|Invalid Feed Input Name|Invalid input name|are missing from input feed"
     r"|Model requires \d+ inputs",

@@ -147,7 +147,7 @@ IN_WEBASSEMBLY = signature(
 )
 NATIVE_FRAME = signature(
     r"onnxruntime\w{0,30}\.(?:dll|pyd)\(0x[\dA-F]{8}"
-    r"|libonnxruntime(?:4j_jni)?\.so \(|onnxruntime::[\w:<>]{1,100}\(.{0,200}\+ (?:0x)?\d",
+    r"|libonnxruntime(?:4j_jni)?\.so \(|onnxruntime::[\w:<>]{1,100}\(.{0,200}\+ (?:0x)?\d+",
     "a native stack passes through ORT, and the log does not show why it stopped",
     "unexplained-crash crash-in-application",
     RUN,

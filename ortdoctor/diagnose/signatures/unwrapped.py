@@ -7,6 +7,12 @@ def _alone(pattern: str, summary: str, causes: str, command: str = CHECK_MODEL) 
     return signature(pattern, summary, causes, command, vague=True, needs_ort=True)
 
 
+STATUS_ALONE = _alone(
+    r"ORT_(?<!PORT_)(?<!ABORT_)(?:RUNTIME_EXCEPTION|FAIL(?!ED|URE)|EP_FAIL|ENGINE_ERROR)",
+    "ORT gives the status of an error, and the log lacks its message",
+    "unexplained-error",
+    RUN,
+)
 NO_SUCH_FILE = _alone(
     r"NO_SUCHFILE|NoSuchFile(?!Exception|or)", "the model file is not there", "model-unreadable"
 )
