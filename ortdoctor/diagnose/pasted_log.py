@@ -48,18 +48,27 @@ def diagnose_log(pieces: Iterable[str], *, is_quotation: bool = False) -> LogRep
     found = symptoms.symptoms_of_log(hits, error)
     is_picked_out = is_quotation or _is_excerpt("".join(start))
     if is_picked_out and not hits["ORT"] and not any(map(symptoms.is_anothers, found)):
-        known = {each.summary for each in found}
         hits = {**hits, "ORT": [KNOWN_TO_BE_ORT]}
         error = ort_error.ort_error(hits)
-        found = [
-            replace(each, certain=False, anyones=each.anyones or each.summary not in known)
-            for each in symptoms.symptoms_of_log(hits, error)
-            if is_quotation or not _ANY_PROGRAMS.match(each.hits[0].text)
-        ]
+        found = list(_taken_for_orts(symptoms.symptoms_of_log(hits, error), found, is_quotation))
     facts = log_facts.read_facts(hits)
     questions = [Question(symptom, facts, error) for symptom in found]
     groups = [list(_findings(each, n)) for n, each in enumerate(questions)]
     return LogReport(facts, groups, bool(hits["traceback"]) and not hits["exception"])
+
+
+def _taken_for_orts(
+    assumed: list[Symptom], shown: list[Symptom], is_quotation: bool
+) -> Iterator[Symptom]:
+    """`assumed` are the symptoms if the text is about ORT, and `shown` those in any case."""
+    known = {each.summary for each in shown}
+    has_cause = any(not (x.note or x.warning or x.is_death) for x in assumed if x.summary in known)
+    for each in assumed:
+        is_new = each.summary not in known
+        if is_new and each.vague and has_cause:
+            continue
+        if is_quotation or not _ANY_PROGRAMS.match(each.hits[0].text):
+            yield replace(each, certain=False, anyones=each.anyones or is_new)
 
 
 def _is_excerpt(text: str) -> bool:

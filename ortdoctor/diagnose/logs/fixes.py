@@ -231,7 +231,7 @@ def _memory(question: Question) -> Answer:
     if not re.search(r"(?i)cuda|cublas|cudnn|dml", question.words):
         return Answer()
     fix = "free the GPU of other programs, use smaller inputs, and share one session"
-    return Answer(["it is the GPU's memory that ran out"], [Fix(fix)])
+    return Answer(["the memory in question is the GPU's"], [Fix(fix)])
 
 
 def _node_fails(question: Question) -> Answer:
