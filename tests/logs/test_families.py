@@ -17,7 +17,7 @@ FILLER = "the server handled one more request\n" * 50
         ("Shape [1, 3], requires 3 elements but the buffer has 2 elements.", "input-mismatch"),
         ("TypeError: A float32 tensor's data must be type of Float32Array", "input-mismatch"),
         ("File at `m.onnx` does not exist", "model-unreadable"),
-        ("cannot pickle 'onnxruntime.capi.onnxruntime_pybind11_state.X'", "session-after-fork"),
+        ("cannot pickle 'onnxruntime.capi.onnxruntime_pybind11_state.X'", "wrong-call"),
         ("2 files found with path 'lib/x86/libonnxruntime.so'", "conflicting-packages"),
         ("ld: skipping incompatible lib/libonnxruntime.so", "wrong-architecture"),
         ("onnxruntime/core/a.cc:1:2: error: x\nmake: *** [all] Error 2", "no-build-available"),

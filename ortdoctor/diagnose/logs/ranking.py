@@ -12,7 +12,12 @@ from ortdoctor.diagnose.signatures.symptom import Symptom
 from ortdoctor.facts.catalog.releases import FIRST_FOR_NUMPY_2, before, release
 
 _ONLY_ON_WINDOWS = {"msvc-runtime-too-old", "windows-too-old", "directml-too-old"}
-_ONLY_IN_PYTHON = {"numpy-mismatch", "python-mismatch", "package-shadowed"}
+_ONLY_IN_PYTHON = {
+    "numpy-mismatch",
+    "python-mismatch",
+    "package-shadowed",
+    "thread-outlives-python",
+}
 # cuBLAS and cuDNN say that memory ran out whenever they cannot load their kernels.
 _FAILS_TO_START = re.compile(r"expr=cu(?:blas|dnn)Create")
 _LFS_POINTER_SIZE = 1000

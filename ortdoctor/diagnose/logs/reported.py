@@ -135,7 +135,7 @@ _STEPS = (
     Meaning(
         r"(?:outputs?|results?|logits|embeddings?)(?: is| are| contains?)?(?: all)? (?-i:NaN)",
         "the model gives NaN, as it does where float16 overflows",
-        "wrong-result",
+        "wrong-result model-gives-nan",
         CHECK_MODEL,
         "Run the float32 model on the CPU. If that is right, keep the nodes that overflow in "
         "float32; if not, check the inputs and export the model again.",

@@ -10,7 +10,7 @@ MODEL_OF_OTHER_TYPE = signature(
     r"Unable to load from type '|must be 'path' or 'buffer'|model file path or buffer"
     r"|args has to be either \(modelPath|Invalid model buffer, no elements",
     "the session is given something other than a path or a model's bytes",
-    "model-unreadable",
+    "model-unreadable wrong-call",
     "",
     "Pass the path as a string, or the model's bytes. For a ModelProto, pass "
     "model.SerializeToString(). See that the variable is not None or empty.",
@@ -44,7 +44,7 @@ NEGATIVE_SIZE = signature(
     r"|Dimensions must be non-negative"
     r"|shape cannot contain any negative value|all dimensions must be >= [01] when creating",
     "a tensor is created with a negative size in its shape",
-    "input-mismatch",
+    "input-mismatch bad-argument",
     RUN,
     "The model's shape has -1 for each dynamic axis. Put the real size there before you create "
     "the tensor.",
@@ -103,7 +103,7 @@ COUNTS_DIFFER = signature(
 )
 OUTPUT_UNKNOWN = signature(
     r"Output name: '.{1,80}' is not in the metadata|Unknown output name .{1,80}, expected one of"
-    r"|no output named `|output name cannot be empty",
+    r"|Failed to find NodeArg with name|no output named `|output name cannot be empty",
     "the program asks for an output that the model does not have",
     "input-mismatch",
     RUN,
@@ -168,14 +168,14 @@ IMPORT_GAVE_NONE = signature(
 SESSION_IS_PICKLED = signature(
     r"pickle '?onnxruntime\.capi\.",
     "a session cannot be pickled, so it cannot be copied or sent to another process",
-    "session-after-fork",
+    "wrong-call session-after-fork",
     "",
     "Pass the model's path, and create the session in each worker process.",
 )
 PYTHON_CALL_REFUSED = signature(
     r"incompatible (?:constructor|function) arguments.{0,150}onnxruntime\.capi",
     "one of ORT's functions is called with arguments of the wrong type",
-    "input-mismatch api-version-mismatch",
+    "wrong-call input-mismatch api-version-mismatch",
     RUN,
     "Pass the types that the message lists: a path as a str, and the inputs as a dict of NumPy "
     "arrays. If the caller is a library, install the ORT that it was written for.",
@@ -185,7 +185,7 @@ SESSION_AS_MODULE = signature(
     r"'InferenceSession' object is not (?:callable|subscriptable|iterable)"
     r"|'InferenceSession' object has no attribute '(?:to|eval|cuda|predict|forward|parameters)'",
     "a session is used as if it were a PyTorch or Keras model",
-    "input-mismatch api-version-mismatch",
+    "wrong-call input-mismatch api-version-mismatch",
     "",
     "Call session.run(None, {{name: array}}), and choose the device with providers=[...].",
 )
@@ -211,7 +211,7 @@ RESULTS_DIFFER = signature(
 RUN_LACKS_ARGUMENT = signature(
     r"required positional arguments?: '(?:output_names' and ')?input_feed'",
     "run() is called without its two arguments",
-    "input-mismatch",
+    "wrong-call input-mismatch",
     "",
     "Call run(None, {{name: array}}): the first argument lists the outputs.",
 )

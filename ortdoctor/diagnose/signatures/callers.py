@@ -14,7 +14,7 @@ NAME_NOT_IN_API = signature(
     r"|NoSuchMethodError: .{0,60}ai\.onnxruntime\.[\w.$]{0,60}\.(\w{1,60})\("
     r"|Method not found: .{0,100}ML\.OnnxRuntime[\w.]{0,60}\.(\w{1,60})\(",
     "the caller uses {0}, which this release does not have",
-    "api-version-mismatch dependency-mismatch",
+    "api-version-mismatch name-not-in-release dependency-mismatch",
     "",
     "Use the release that the caller was written for: upgrade if {0} is new, and if it was "
     "removed, update the caller.",

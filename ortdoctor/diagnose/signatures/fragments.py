@@ -62,7 +62,7 @@ NAME_ABSENT = signature(
     r"module 'onnxruntime(?:_genai)?' has no attribute '(\w{1,60})"
     r"|cannot import name '(\w{1,60})' from 'onnxruntime[\w.]*'",
     "the ORT that was imported has no {0}",
-    "files-damaged dependency-mismatch conflicting-packages package-shadowed",
+    "files-damaged name-not-in-release conflicting-packages dependency-mismatch package-shadowed",
     vague=True,
 )
 DOTNET_VIOLATION = signature(

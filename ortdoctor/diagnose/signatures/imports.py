@@ -140,7 +140,7 @@ NO_SUBPACKAGE = signature(
 NO_PRELOAD = signature(
     r"module 'onnxruntime' has no attribute 'preload_dlls'",
     "this ORT is older than 1.21, which added preload_dlls()",
-    "dependency-mismatch files-damaged",
+    "dependency-mismatch name-not-in-release files-damaged",
     advice="Upgrade ORT to 1.21 or later, or import torch first in place of that call.",
 )
 NUMPY_OTHER_LAYOUT = signature(

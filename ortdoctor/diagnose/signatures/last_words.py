@@ -49,8 +49,17 @@ STACK_IS_FULL = signature(
     vague=True,
     needs_ort=True,
 )
+THREAD_AT_EXIT = signature(
+    r"terminate called without an active exception",
+    "a thread is still inside ORT as the process exits",
+    "thread-outlives-python crash-in-application unexplained-crash",
+    RUN,
+    "Stop and join every thread that runs a session, before the program ends.",
+    vague=True,
+    needs_ort=True,
+)
 NOT_CAUGHT = signature(
-    r"Fatal program exit requested|abort\(\) has been called|terminate called (?:without|recurs)"
+    r"Fatal program exit requested|abort\(\) has been called|terminate called recurs"
     r"|Unhandled exception at (?:0x)?[0-9A-F]{8}|E06D7363",
     "the process aborts, most often on a C++ exception that nothing catches",
     "crash-in-application unexplained-crash",

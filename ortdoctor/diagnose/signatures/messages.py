@@ -62,7 +62,7 @@ _PROVIDER = r"(\w{2,30}ExecutionProvider)"
 _CLUES = {
     **clues_of(SIGNATURES),
     "not built": rf"Specified provider '{_PROVIDER}' is not in available provider names"
-    rf"|Unknown Provider Type: {_PROVIDER}",
+    rf"|Unknown Provider Type: (?!\w{{1,30}} when using){_PROVIDER}",
     "not built, by title": r"execution provider is not (?:enabled|supported) in this build"
     r"|execution provider was not enabled in this build"
     r"|This binary was not compiled with (\w{2,20}) support"

@@ -165,7 +165,7 @@ BAD_PROVIDER_LIST = signature(
     r"'providers' values must be either strings or|'provider_options' (?:should|values must) be"
     r"|has already been registered\.(?<=ExecutionProvider has already been registered\.)",
     "the list of providers is malformed",
-    "option-causes-failure",
+    "option-causes-failure wrong-call",
     RUN,
     "Give each provider once, as a string or as a pair of a string and a dict. If you pass "
     "provider_options, give it one dict for each provider.",
