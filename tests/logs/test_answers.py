@@ -161,7 +161,7 @@ def test_an_unknown_error_is_read_in_every_binding(start):
         ("Error: dlopen(/a/onnxruntime_binding.node): something new", "library-missing"),
         ("loaded libonnxruntime.so.1\n" + "fine\n" * 100 + "Error: no such user", None),
         ("loaded /usr/lib/libonnxruntime.so.1", None),
-        ("No matching distribution found for onnxruntime-extensions", None),
+        ("No matching distribution found for onnxruntime-extensions", "no-build-available"),
         ("No matching distribution found for torch\nonnxruntime 1.22.0", None),
     ],
 )

@@ -152,7 +152,7 @@ def _newer_library(question: Question) -> Answer:
         return Answer()
     wanted = f"1.{match[1] or match[2]}"
     fix = f"use the library of ORT {wanted} or later, or an older binding"
-    if question.facts.system == "windows":
+    if question.facts.system == "windows" or question.facts.binding == "dotnet":
         fix += "; put it beside the program, since Windows has an older one in System32"
     if question.facts.binding == "rust":
         fix += "; ORT_DYLIB_PATH names the one that is loaded"

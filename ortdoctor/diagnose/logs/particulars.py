@@ -171,6 +171,7 @@ _OF_MODEL_FILES = (
         r"(?:/data/(?:data|user)/|android_asset|/assets/).{0,250}(?:n't exist|No such)",
         fix="an app's asset is no file: copy the model out of the assets first, or pass its bytes",
     ),
+    Particular(r"does not have a graph|No graph was found", "an empty file is read so"),
     Particular(r"Load model from ~", fix="expand the ~ in the path yourself, since ORT does not"),
     Particular(r"system error number 13", "error 13 is a lack of permission, or a folder"),
     Particular(r"Unknown value:? \"?([\w.-]{1,60}?)\"? at line", "the unknown key is {0}"),

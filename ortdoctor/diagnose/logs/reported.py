@@ -165,8 +165,8 @@ _STEPS = (
         "provider-not-in-build library-missing no-device",
     ),
     Meaning(
-        rf"{_NOT}(?: while| in| when)? (?:load|pars|read|open|fetch|download|deserial).{{0,60}}"
-        rf"{_MODEL}|{_MODEL} load(?:ing)? {_FAILS}|reading 'graph'"
+        rf"{_NOT}(?: while| in| when)? (?:load|pars|read|open|fetch|download|deserial|start)"
+        rf".{{0,60}}{_MODEL}|{_MODEL} load(?:ing)? {_FAILS}|reading 'graph'"
         rf"|{_NOT} (?:creat|initiali).{{0,30}}session|session (?:creation|init\w{{0,10}}) {_FAILS}",
         "an application cannot load the model, and the log lacks ORT's reason",
         "model-unreadable model-too-new out-of-memory",
@@ -200,7 +200,7 @@ _STEPS = (
     ),
     Meaning(
         rf"{_RUNTIME} (?:error|exception):|(?:error|exception) (?:in|from) {_RUNTIME}"
-        rf"|{_RUNTIME} (?:failed|failure)|(?:failed|unable) to.{{0,30}}{_RUNTIME}"
+        rf"|{_RUNTIME} (?:model )?(?:failed|failure)|(?:failed|unable) to.{{0,30}}{_RUNTIME}"
         r"|Exception.{0,110}at (?:ai|Microsoft\.ML)\.onnxruntime",
         "an application reports an error from ORT, with an unfamiliar message",
         "unexplained-error",

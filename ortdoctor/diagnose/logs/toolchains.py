@@ -21,7 +21,8 @@ TOOLS = (
     Meaning(
         r"failed (?:to )?download|(?-i:ENOTFOUND|ETIMEDOUT|ECONNRESET|EAI_AGAIN)|badResponseStatus"
         r"|error (?:while )?download|curl: \(\d+\)"
-        r"|Failed to (?:resolve:|list versions)|Could not (?:GET|HEAD|transfer)|status code 4\d\d",
+        r"|Failed to (?:resolve:|list versions)|Could not (?:GET|HEAD|transfer)|status code 4\d\d"
+        r"|4\d\d status code",
         "ORT's package cannot be downloaded",
         "no-build-available ort-not-installed",
         "",

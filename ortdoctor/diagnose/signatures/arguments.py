@@ -112,6 +112,7 @@ OUTPUT_UNKNOWN = signature(
 OUTPUT_OF_OTHER_TYPE = signature(
     r"Cannot extract (?:a )?(?:Tensor|Sequence|Map)<|Tensor type mismatch\."
     r"|Requested type: .{1,60} does not match the actual type"
+    r"|must either be a tensor or sparse"
     r"|Non tensor type is temporarily not supported|Reading data from non-tensor typed value"
     r"|Can't access output tensor data|ai\.onnxruntime\.Onnx\w{3,10} cannot be cast",
     "the program reads an output as another type than it has",

@@ -25,7 +25,8 @@ NODE_BINDING_ABSENT = signature(
     "Node does not find ORT's binding",
     "library-missing wrong-architecture no-build-available",
     CHECK_PROGRAM,
-    "Mark onnxruntime-node as external, or a bundler leaves its binding behind.",
+    "Mark onnxruntime-node as external, or a bundler leaves its binding behind. If the package has "
+    "no folder for this platform, pin a release that has one.",
 )
 JAVA_FINDS_NONE = signature(
     r"no onnxruntime(?:4j_jni)? in java\.library\.path|couldn't find \"libonnxruntime",

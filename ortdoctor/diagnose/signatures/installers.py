@@ -25,6 +25,14 @@ NO_WHEEL = signature(
     "no-build-available",
     ADVISE,
 )
+NO_WHEEL_OF_ADD_ON = signature(
+    r"No matching distribution found for (onnxruntime[-_](?:genai|extensions))",
+    "the installer finds no wheel of {0} that fits this Python and platform",
+    "no-build-available",
+    "",
+    "It has fewer wheels than ORT itself. Use a Python and a platform that its page on PyPI lists, "
+    "or build it.",
+)
 PINS_CONFLICT = signature(
     rf"depends on {_PACKAGE}|requires {_PACKAGE}|following versions of {_PACKAGE}",
     "the packages that were asked for need releases of {0} that cannot all be had",
@@ -110,7 +118,7 @@ TOOLCHAIN_TOO_OLD = signature(
     only_with=r"onnxruntime|ort_sys|ort-sys",
 )
 OLD_NPM_NAME = signature(
-    r"node_modules[\\/]onnxruntime[\\/]script[\\/]build",
+    r"node_modules[\\/]onnxruntime(?:[\\/]script[\\/]build| command failed)",
     "npm's package onnxruntime is an old name, and does not install",
     "no-build-available",
     "",

@@ -11,7 +11,7 @@ BINDING_IN_BROWSER = signature(
 )
 BUNDLER_LACKS_MODULE = signature(
     r"Can't resolve '(?:\./)?ort[.-]|Failed to resolve import \"(?:onnxruntime-|.{0,60}ort-wasm)"
-    r"|Could not resolve \"onnxruntime-|Unable to resolve module .{0,60}onnxruntime-"
+    r"|Could not resolve \"onnxruntime-|Unable to resolve (?:module .{0,60}|\")onnxruntime-"
     r"|Missing \"[^\"]{1,80}\" specifier in \"onnxruntime-|is not exported from package .{0,200}"
     r"onnxruntime-|ort[\w.-]{0,40}\.m?js from Terser|Can't resolve '(?:fs|path|os|worker_threads"
     r"|module)' in '[^']{0,200}onnxruntime-",

@@ -47,7 +47,7 @@ PLUGIN_NOT_BUILT_IN = signature(
 )
 PACKAGE_NOT_BUILT = signature(
     r"builder for '[^']{0,100}onnxruntime|building onnxruntime[\w:-]{0,60} failed"
-    r"|onnxruntime/[\d.]{3,12}: Error in build",
+    r"|onnxruntime/[\d.*]{3,12}: Error in build",
     "a package manager fails to build ORT from source",
     "no-build-available",
     "",

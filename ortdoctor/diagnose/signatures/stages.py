@@ -11,7 +11,8 @@ from ortdoctor.diagnose.signatures.symptom import CHECK_MODEL, CHECK_PROGRAM, RU
 FAILURE = re.compile(
     r"error|exception|failed|panicked|fatal|uncaught|traceback|javaframes|neededby|cannot|can't"
     r"|unableto|notfound|undefined|unresolved|inarchive|crash|BuildId"
-    r"|\d:0x[\da-f]+-|\.py\",line\d|\.py:\d+:?in|\.java:\d+\)|\+0x[\da-f]+byte",
+    r"|\d:0x[\da-f]+-|\.py\",line\d|\.py:\d+:?in"
+    r"|\.java:\d+\)|-->\d|\+0x[\da-f]+byte",
     re.IGNORECASE,
 )
 
