@@ -42,7 +42,7 @@ NO_DXCORE = signature(
     "windows-too-old",
 )
 NO_DATA_TRANSFER = signature(
-    r"no data transfer registered",
+    r"no data transfer registered|Failed to find allocator for device",
     "data is bound to a device that the session has no provider for",
     "binding-device-mismatch",
     RUN,
@@ -146,7 +146,7 @@ COMPILED_NODES = signature(
 )
 BAD_PROVIDER_OPTION = signature(
     r"Failed to parse provider option(?!.{0,900}Invalid device ID)"
-    r"|Unknown provider option|Invalid TensorRT EP option"
+    r"|Unknown provider option|Invalid (?:TensorRT|OpenVINO) EP option"
     r"|Invalid provider_option key|Failed to map enum name to value"
     r"|wrong configuration value for the key",
     "a provider refuses one of its options",
@@ -207,7 +207,7 @@ CUDNN_NOT_LOADED = signature(
     needs_ort=True,
 )
 CPU_BUILD_ALLOCATES = signature(
-    r"Can't allocate memory on the CUDA device using this package",
+    r"Can't allocate memory on the (?:CUDA )?device using this package",
     "the ORT that was loaded has no CUDA provider",
     "provider-not-in-build conflicting-packages",
     check_command(CUDA),
