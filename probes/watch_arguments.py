@@ -18,6 +18,7 @@ def note_session_arguments(
     path_or_bytes: Any = "",
     sess_options: Any = None,
     providers: Any = None,
+    provider_options: Any = None,
     *_: Any,
     **others: Any,
 ) -> None:

@@ -101,9 +101,11 @@ def _note_if_orts(error: BaseException, is_fatal: bool) -> str | None:
         return error_log().add(error, "import", importing=imported[0])
     if isinstance(error, ImportError) and (error.name or "").split(".")[0] == "onnxruntime":
         return error_log().add(error, "import", importing=error.name) if is_fatal else None
+    if _refused_keyword(error):
+        return error_log().add(error, "other", refuses_keyword=True)
     lacks_name = isinstance(error, AttributeError) and _LACKS_NAME.match(str(error))
     misuses = isinstance(error, (TypeError, AttributeError)) and _MISUSES_OBJECT.match(str(error))
-    is_orts = lacks_name or misuses or _refused_keyword(error) or raised_by_ort(error)
+    is_orts = lacks_name or misuses or raised_by_ort(error)
     return error_log().add(error, "other") if is_orts else None
 
 

@@ -98,6 +98,11 @@ def test_each_wrong_argument_is_seen_and_its_mended_form_is_clean(name):
     assert (mended.misuses, mended.errors, mended.crashed_in) == ((), (), None)
 
 
+def test_a_warm_up_on_memory_that_was_never_set_does_not_fail(tmp_path):
+    outcome = diagnose_case(mistake("warm-up-unset"), folder=tmp_path)
+    assert (outcome.exit_code, outcome.finding("bad-argument")["severity"]) == (0, "warning")
+
+
 @pytest.mark.parametrize("name", ["local-env", "name-freed", "refused-provider"])
 def test_a_mended_program_gets_no_finding(name, tmp_path):
     outcome = diagnose_case(mistake(name, mended=True), folder=tmp_path)

@@ -7,7 +7,9 @@ import numpy as np
 import onnx
 import pytest
 
-from fixtures.models import parse, save
+from fixtures.environments import python_of
+from fixtures.models import ort_venv, parse, save
+from fixtures.tools import run
 from probes.model_file import answer
 
 
@@ -45,3 +47,24 @@ def test_nan_counts_only_for_finite_inputs(check_model, tmp_path, first, codes):
     np.savez(tmp_path / "in.npz", x=np.array([first, 1], np.float32))
     outcome = check_model(model, "--inputs", tmp_path / "in.npz")
     assert (outcome.exit_code, outcome.codes) == (0, codes)
+
+
+@pytest.mark.wheels
+def test_a_damaged_file_is_not_blamed_on_its_name(check_model, tmp_path):
+    convert = (
+        "import onnxruntime as o, sys; s = o.SessionOptions();"
+        "s.optimized_model_filepath = sys.argv[2]; o.InferenceSession(sys.argv[1], s)"
+    )
+    run(python_of(ort_venv("1.19.2")), "-c", convert, save(tmp_path, "healthy"), tmp_path / "m.ort")
+    (tmp_path / "m.bin").write_bytes((tmp_path / "m.ort").read_bytes()[:-4])
+    outcome = check_model(tmp_path / "m.bin")
+    assert "verification failed" in outcome.stdout
+    assert "goes by the file's name" not in outcome.stdout
+
+
+@pytest.mark.wheels
+def test_nan_for_generated_inputs_is_no_alarm(check_model, tmp_path):
+    """This model takes values from 1 up, and generated ones are at most 1."""
+    model = parse("g (float[1] x) => (float[1] y) { y = Acosh(x) }")
+    outcome = check_model(save(tmp_path, model, "m.onnx"))
+    assert (outcome.codes, outcome.alarms) == (["model-gives-nan"], [])

@@ -1,6 +1,7 @@
 """Bindings and programs that cannot reach a sound ORT, each with its near miss."""
 
 import os
+import shlex
 import shutil
 import stat
 import subprocess
@@ -161,3 +162,16 @@ def test_another_systems_glibc_does_not_fit_this_interpreter(doctor, tmp_path):
     assert subprocess.run([app], capture_output=True, check=False).returncode == 127
     (finding,) = static_check(doctor, app).alarms
     assert "leave glibc's own libraries out" in finding["fixes"][0]["summary"]
+
+
+def test_a_relative_run_path_is_harmless_before_another_copy(doctor, tmp_path):
+    app = shipped_app(tmp_path, *search_path("lib", "$ORIGIN/../spare"))
+    shutil.copytree(tmp_path / "lib", tmp_path / "spare", symlinks=True)
+    assert alarms(static_check(doctor, app)) == []
+
+
+def test_the_run_path_in_a_fix_is_one_word(doctor, tmp_path):
+    lib = release(tmp_path / "Bob's lib", OLD)
+    app = compile_app(tmp_path / "app", *linking(lib), *search_path(lib.name))
+    (finding,) = static_check(doctor, app).alarms
+    assert shlex.split(finding["fixes"][0]["summary"])[-1] == "-Wl,-rpath,$ORIGIN/Bob's lib"

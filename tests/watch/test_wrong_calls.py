@@ -77,3 +77,17 @@ def test_a_module_beside_the_script_is_not_blamed_on_pythonpath(tmp_path):
 def test_a_mistake_that_ends_the_program(body, summary, tmp_path):
     findings = diagnose_case(program(tmp_path, body), folder=tmp_path).findings
     assert [summary in each["summary"] for each in findings] == ([True] if summary else [])
+
+
+def test_a_keyword_of_another_librarys_function_is_not_orts(tmp_path):
+    """ORT's tools call onnx and torch, whose releases differ in their keywords too."""
+    tool = "compile('export(old=1)', onnxruntime.__path__[0] + '/tools/convert.py', 'exec')"
+    body = f"def export(): pass\neval({tool}.replace(co_name='convert'))"
+    outcome = diagnose_case(program(tmp_path, body), folder=tmp_path)
+    assert "name-not-in-release" not in outcome.codes
+
+
+def test_provider_options_is_a_keyword_that_ort_knows(tmp_path):
+    body = "onnxruntime.InferenceSession(MODEL, provider_options={'CPUExecutionProvider': {}})"
+    outcome = diagnose_case(program(tmp_path, body), folder=tmp_path)
+    assert "ignores the keyword" not in outcome.stdout

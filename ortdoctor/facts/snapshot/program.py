@@ -144,6 +144,7 @@ class ProgramError:
     declared: tuple[TensorSpec, ...] | None = None  # the inputs of that run's model
     count: int = 1
     paths: tuple[PathFault, ...] = ()  # of a session that failed
+    refuses_keyword: bool = False  # of a function of ORT's, and not one that ORT's tools call
 
 
 @record

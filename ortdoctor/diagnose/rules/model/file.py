@@ -90,9 +90,11 @@ def unreadable(model: ModelFacts) -> Iterator[tuple[str, str]]:
 
 
 def _is_misnamed(model: ModelFacts) -> bool:
-    refusals = r"INVALID_PROTOBUF|ORT model verification failed|No graph was found"
-    differs = (model.format == "ort") != model.path.lower().endswith(".ort")
-    return differs and any(re.search(refusals, run.outcome.said) for run in model.runs)
+    """The refusal must be that of the other format's reader, or else the file is damaged."""
+    is_ort = model.format == "ort"
+    refusal = "INVALID_PROTOBUF|No graph was found" if is_ort else "ORT model verification failed"
+    differs = is_ort != model.path.lower().endswith(".ort")
+    return differs and any(re.search(refusal, run.outcome.said) for run in model.runs)
 
 
 def _external(name: str, file: ExternalFile) -> Iterator[tuple[str, str]]:

@@ -34,7 +34,7 @@ MODEL_GIVES_NAN = Code(
     conversion to float16, a division by zero, and weights that are damaged or diverged in training.
 
     It is only a warning, since a model may give NaN on purpose. Generated inputs may not suit the
-    model, so with them it is a note unless a whole output is NaN.
+    model, so with them it is a note.
     """,
 )
 
@@ -46,7 +46,6 @@ def model_gives_nan(snapshot: Snapshot) -> Iterator[Finding]:
     if model is None or run is None or not run.not_numbers:
         return
     is_generated = bool(model.feeds) and model.inputs_file is None
-    is_whole = any(each.nan == each.count for each in run.not_numbers)
     fix = Fix("try the same inputs on the model as it was before export or conversion")
     if is_generated:
         fix = Fix("see whether real inputs do the same: --inputs FILE.npz")
@@ -54,7 +53,7 @@ def model_gives_nan(snapshot: Snapshot) -> Iterator[Finding]:
         f"the model gives NaN on the CPU, for {'generated' if is_generated else 'finite'} inputs",
         confidence="suspected" if is_generated else "observed",
         about=[model.path],
-        severity="note" if is_generated and not is_whole else "warning",
+        severity="note" if is_generated else "warning",
         subject="model",
         evidence=[f"{shown(x.output)}: {x.nan} of {x.count} values" for x in run.not_numbers[:3]],
         fixes=[fix],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import shlex
 from collections.abc import Iterator
 
 from ortdoctor.diagnose.rules.base import rule
@@ -43,20 +44,21 @@ def found_only_here(snapshot: Snapshot) -> Iterator[Finding]:
         return
     target, folder = snapshot.target, folder_of(place.path)
     shipped = [x for x in native.other_copies if is_within(snapshot, x.path, target.path)]
-    if entry := _relative_entry(snapshot, place):
+    has_spare = bool(link and link.shadowed)  # From another folder, the search goes on to that.
+    if not has_spare and (entry := _relative_entry(snapshot, place)):
         summary = f"ORT is found only from this working folder: {rule_text(place)} has {entry}"
     elif target.kind == "archive" and shipped and not is_within(snapshot, folder, target.path):
         summary = f"{rule_text(place)} leads out of the archive, to {shortened(snapshot, folder)}"
         folder = folder_of(shipped[0].path)
     else:
         return
-    relative = posixpath.relpath(folder, folder_of(place.source))
+    run_path = shlex.quote("$ORIGIN/" + posixpath.relpath(folder, folder_of(place.source)))
     yield LIBRARY_OFF_PATH.finding(
         summary,
         confidence="observed",
         about=[place.source, place.path],
         severity="warning",
-        fixes=[Fix(f"link it with -Wl,-rpath,'$ORIGIN/{relative}'")],
+        fixes=[Fix(f"link it with -Wl,-rpath,{run_path}")],
     )
 
 

@@ -46,7 +46,8 @@ WORDS = {
         "allocate all of it before the tensor is made; a GPU's memory needs the GPU's MemoryInfo",
     ),
     "holds-addresses": (
-        "the buffer of the tensor {name!r} holds addresses, as a vector of vectors does",
+        "the buffer of the tensor {name!r} holds addresses, as a vector of vectors does, and "
+        "memory that was never set",
         "copy the numbers into one flat array, and make the tensor over that",
     ),
     "holds-other-type": (
@@ -90,7 +91,8 @@ WORDS = {
         "convert the path to a string of {detail}, in place of casting it",
     ),
 }
-_GUESSES = ("holds-other-type", "count-too-high", "output-not-set")
+_OF_CONTENTS = ("holds-addresses", "holds-other-type")
+_GUESSES = (*_OF_CONTENTS, "count-too-high", "output-not-set")
 
 
 @rule()
@@ -106,7 +108,7 @@ def _finding(snapshot: Snapshot, program: ProgramFacts, misuse: Misuse) -> Findi
     evidence = [f"made by {call_text(snapshot, misuse.earlier)}"] if misuse.earlier else []
     evidence.append(f"given to {call_text(snapshot, misuse.call)}")
     explained, crash = errors_saying(program, misuse.error), program.process(misuse.pid).crash
-    is_harmful = misuse.kind != "holds-other-type"  # a benchmark may feed anything
+    is_harmful = misuse.kind not in _OF_CONTENTS  # a benchmark or a warm-up may feed anything
     if misuse.error:
         evidence.append(quote(misuse.error))
         own = (x for n, x in enumerate(errors_of(program)) if error_id(n) in explained)

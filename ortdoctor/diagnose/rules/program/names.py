@@ -63,7 +63,8 @@ def namesake_imported(snapshot: Snapshot, error: ProgramError) -> Finding | None
 def name_not_in_release(snapshot: Snapshot, error: ProgramError) -> Finding | None:
     from ortdoctor.diagnose.signatures.reading import symptoms_of
 
-    name, keyword = _NOT_IN_ORT.search(error.text), _NO_KEYWORD.search(error.text)
+    name = _NOT_IN_ORT.search(error.text)
+    keyword = _NO_KEYWORD.search(error.text) if error.refuses_keyword else None
     ort = snapshot.python.ort if snapshot.python else None
     is_whole = cpu_works(snapshot) and ort and len(ort) == 1 and not ort[0].faults
     # A signature may know which release has that name.
