@@ -50,7 +50,7 @@ def test_no_other_programs_failure_is_observed():
 
 def in_a_box(text):
     rows = [row for line in text.splitlines() for row in re.findall(".{1,70}", line)]
-    return "╭─ Error ─╮\n" + "".join(f"│ {row:<70} │\n" for row in rows) + "╰────╯\n"
+    return "╭─ Output ─╮\n" + "".join(f"│ {row:<70} │\n" for row in rows) + "╰────╯\n"
 
 
 PASTES = {

@@ -27,8 +27,8 @@ def own_directml(folder):
 
 
 def x86_directml(folder):
-    imports = {"helper.dll": [1], "onnxruntime.dll": ["OrtGetApiBase"]}
-    write_pe(folder / "helper.dll", "x86", delay={"DirectML.dll": [2]})
+    imports = {"helper.dll": ["help"], "onnxruntime.dll": ["OrtGetApiBase"]}
+    write_pe(folder / "helper.dll", "x86", exports=["help"], delay={"DirectML.dll": [2]})
     write_pe(folder / "DirectML.dll", "x86", version="1.15.4.0")
     application(folder, ort(X86_ORT, 32))
     return Case([write_pe(folder / "app.exe", "x86", imports), "--static"])

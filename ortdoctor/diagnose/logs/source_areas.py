@@ -22,6 +22,13 @@ _ANYWHERE = (
 )
 _OUTSIDE_A_NODE = (
     Meaning(
+        r"TryGetProviderInfo_CUDA",
+        "ORT cannot load its CUDA provider, and the log does not show which library is at fault",
+        "library-missing library-off-path library-wrong-major provider-files-misplaced",
+        check_command(CUDA),
+        provider=CUDA,
+    ),
+    Meaning(
         r"provider_bridge_ort\.cc",
         "ORT cannot load a provider's library",
         "library-missing library-off-path provider-files-misplaced",

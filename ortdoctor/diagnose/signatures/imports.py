@@ -11,12 +11,13 @@ _PLUGIN_API = "(?:register_execution_provider_library|get_ep_devices)'"
 NO_ORT = signature(
     r"No module named '?onnxruntime(?![._])",
     "Python finds no onnxruntime",
-    "ort-not-installed files-damaged",
+    "ort-not-installed files-damaged venv-not-used package-off-path python-mismatch",
 )
 NO_EXTENSION = signature(
     rf"No module named '{_EXTENSION}'",
     "ORT's package has no extension module that this Python can use",
-    "python-mismatch wrong-architecture files-damaged package-shadowed",
+    "python-mismatch wrong-architecture files-damaged package-shadowed extension-missing "
+    "package-off-path",
 )
 NOT_A_PACKAGE = signature(
     r"No module named 'onnxruntime\.capi(?!\.)|partially initialized module 'onnxruntime'"
@@ -94,7 +95,7 @@ NEEDS_NEWER_NUMPY = signature(
 NO_NUMPY = signature(
     r"No module named 'numpy'|import numpy failed",
     "NumPy cannot be imported",
-    "module-missing",
+    "module-missing numpy-broken",
 )
 BASELINE = signature(
     r"NumPy was built with baseline optimizations|your machine doesn't support",

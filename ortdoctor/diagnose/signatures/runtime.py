@@ -189,8 +189,7 @@ LOGGER_ABSENT = signature(
 CUDA_NOT_LOADED = signature(
     r"CUDA_PATH is set but CUDA was|is set but CUDA wasn't able|CUDA Provider not available"
     r"|OrtSessionOptionsAppendExecutionProvider_Cuda: Failed to load shared library"
-    r"|provider_bridge_ort\.cc:\d+ onnxruntime::Provider(?:&|Library::Get)"
-    r"|TryGetProviderInfo_CUDA\]$",
+    r"|provider_bridge_ort\.cc:\d+ onnxruntime::Provider(?:&|Library::Get)",
     "ORT cannot load its CUDA provider, and the log does not show which library is at fault",
     "library-missing library-off-path library-wrong-major provider-files-misplaced",
     check_command(CUDA),

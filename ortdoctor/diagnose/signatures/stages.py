@@ -131,7 +131,7 @@ NOT_FOUND_BY_NAME = signature(
     "release together.",
 )
 REASON_HIDDEN = signature(
-    r"model: ORT error|ORT error(?<=: ORT error)|ORT error(?<=^ORT error)"
+    r"model: ORT error|ORT error(?<=: ORT error)"
     r"|Failed to create ONNX (?:Runtime )?session"
     r"|Failed to load ONNX model",
     "an application reports an error from ORT, and hides the reason",

@@ -90,6 +90,8 @@ def _is_ruled_out(code: str, snapshot: Snapshot, failure: Failure) -> bool:
         return snapshot.target.platform.system != "windows"
     if code in _READ_FROM_FILES:
         return snapshot.python is not None and snapshot.runtime is not None
+    if code in ("venv-not-used", "package-off-path", "extension-missing"):
+        return True  # only the files can show these, and their rules have read them
     if code == "ort-not-installed":
         return snapshot.runtime is not None or ort_loaded(snapshot)
     if code == "several-orts":
