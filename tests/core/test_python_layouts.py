@@ -1,7 +1,11 @@
 """Environments that are only read, so that empty files will do."""
 
+import subprocess
+
 import pytest
 
+from fixtures.doctor import installed_doctor
+from fixtures.environments import shared_venv
 from ortdoctor.collect.python.layout import read_layout
 from ortdoctor.collect.python.read_environment import python_facts
 from ortdoctor.facts.snapshot.python import AddOn, PythonFacts
@@ -66,3 +70,16 @@ def test_a_forbidden_folder_counts_only_if_the_import_fails(status, codes):
 def test_bytecode_of_another_python(module, is_named):
     snapshot = on_cpu("error", f"ImportError: bad magic number in '{module}': b'o'")
     assert (("error", "python-mismatch") in told(snapshot)) == is_named
+
+
+@pytest.mark.wheels
+def test_the_file_that_hides_numpy_is_named(doctor, tmp_path):
+    (tmp_path / "numpy.py").write_text("mine = True\n")
+    outcome = doctor("check", shared_venv("onnxruntime==1.22.0"), "--format", "json")
+    assert any(name.endswith("numpy.py") for name in outcome.findings[0]["about"]), str(outcome)
+
+
+def test_a_file_in_the_working_folder_does_not_stop_python_m(tmp_path):
+    (tmp_path / "enum.py").write_text("def broken(:\n")
+    command = [installed_doctor().with_name("python"), "-m", "ortdoctor", "--version"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0

@@ -82,6 +82,7 @@ def python_facts(files: Files, layout: Layout, environment: Mapping[str, str]) -
         add_ons=tuple(add_ons(files, installed)),
         lock_file=lock_file(files, layout.prefix, [each.distribution for each in ort]),
         hiding=tuple(hiding_standard_modules(files, _users_folders(files, heeded))),
+        numpy_hidden_by=_lone_numpy(files, environment),
         embedders=() if ort else _embedders(files, layout, environment),
     )
 
@@ -104,6 +105,11 @@ def _off_path(files: Files, layout: Layout, environment: Mapping[str, str]) -> O
     from ortdoctor.collect.python.off_path import off_path
 
     return off_path(files, layout, environment)
+
+
+def _lone_numpy(files: Files, environment: Mapping[str, str]) -> str | None:
+    paths = (os.path.join(folder, "numpy.py") for folder in _users_folders(files, environment))
+    return next(filter(files.is_file, paths), None)
 
 
 def _embedders(

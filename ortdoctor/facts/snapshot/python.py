@@ -133,6 +133,7 @@ class PythonFacts:
     add_ons: tuple[AddOn, ...] = ()
     lock_file: str | None = None  # of the project that holds this environment, if it pins ORT
     hiding: tuple[str, ...] = ()  # the user's files that are named like standard modules
+    numpy_hidden_by: str | None = None  # a numpy.py in one of the user's folders
     embedders: tuple[Embedder, ...] = ()  # collected only where there is no ORT
     # Every distribution, for comparing two machines. `packages` and `package` keep to the few.
     installed: tuple[Release, ...] | None = None

@@ -41,12 +41,15 @@ def numpy_broken(snapshot: Snapshot) -> Iterator[Finding]:
         return
     if said(run, NUMPY_HIDDEN.pattern):
         elsewhere = Fix("start Python in another folder", change=Change(skip_working_folder=True))
+        path = snapshot.python.numpy_hidden_by if snapshot.python else None
+        found = shortened(snapshot, path) if path else "a lone module, such as a numpy.py,"
+        rename = "rename it" if path else "rename it; look in the working folder and on PYTHONPATH"
         yield NUMPY_BROKEN.finding(
-            "`import numpy` finds a lone module, such as a numpy.py, in place of NumPy",
+            f"`import numpy` finds {found} in place of NumPy",
             confidence="observed",
-            about=["numpy"],
+            about=[path, "numpy"],
             evidence=quoted(run, NUMPY_HIDDEN.pattern),
-            fixes=[Fix("rename it; look in the working folder and on PYTHONPATH"), elsewhere],
+            fixes=[Fix(rename), elsewhere],
         )
     elif numpy.copied_over and said(run, _ANY_FAILURE):
         yield NUMPY_BROKEN.finding(
