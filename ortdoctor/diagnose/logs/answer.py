@@ -19,7 +19,7 @@ class Question(NamedTuple):
     @property
     def words(self) -> str:
         """The symptom's own text and what stands around it, with no white space."""
-        return "".join(hit.before + hit.text + hit.after for hit in self.symptom.hits)
+        return "".join(hit.around for hit in self.symptom.hits)
 
     @property
     def provider(self) -> str | None:

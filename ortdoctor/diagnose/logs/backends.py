@@ -98,7 +98,7 @@ def backend_in(line: str) -> str | None:
 
 
 def reading_of(title: str, hit: Hit) -> Symptom:
-    words = hit.before + hit.text + hit.after
+    words = hit.around
     meaning = next(each for each in _READINGS if each.fits(words))
     named = meaning._replace(
         summary=meaning.summary.format(title), advice=meaning.advice.format(title)
@@ -110,7 +110,7 @@ def reading_of(title: str, hit: Hit) -> Symptom:
 def symptoms(hits: Hits) -> Iterator[Symptom]:
     for title in _SIGNS:
         for hit in hits[f"sign of {title}"]:
-            words = hit.before + hit.text + hit.after
+            words = hit.around
             is_orts = hits["ORT"] or re.match(_OF_ORT[title].replace(" ", ""), hit.text, re.I)
             is_failure = _FAILURE.search(words) and not _SAYS_NO_FAILURE.search(words)
             if is_orts and is_failure and last_marked(words) in (ORT, None):

@@ -112,9 +112,10 @@ def names_in(cause: str, question: Question) -> Iterator[str]:
     for causes, sentence, pattern in _KINDS:
         match = re.search(pattern, text) if cause in causes else None
         name = next(filter(None, match.groups())) if match else None
-        is_new = sentence not in said
-        said.update([sentence] if name else [])
-        if name and name not in question.symptom.summary and is_new:
+        if name is None or sentence in said:
+            continue
+        said.add(sentence)
+        if name not in question.symptom.summary:
             yield sentence.format(name)
 
 

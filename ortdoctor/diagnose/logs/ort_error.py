@@ -50,7 +50,8 @@ CLUES = {
     # Go, Rust, Python and GenAI's bindings put these before ORT's message.
     "error of a binding": r"Error (?:creating (?:\w{1,10} )?session|running network):"
     r"|Error calling ONNX Runtime C function:|OnnxRuntime::Error:?"
-    r"|ort::Error(?<![a-z]ort::Error):?|pybind11_state\.[A-Z]\w{3,20}:|OnnxRuntimeGenAIException'?:|GenAIException:",
+    r"|ort::Error(?<![a-z]ort::Error):?|pybind11_state\.[A-Z]\w{3,20}:"
+    r"|OnnxRuntimeGenAIException'?:|GenAIException:",
     "warning": r"\[W:onnxruntime:[^\]]{0,200}\]",
 }
 DETAILS = {

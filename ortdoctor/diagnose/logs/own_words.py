@@ -99,7 +99,7 @@ def part_of(message: str) -> str | None:
 def reading_of(part: str, hit: Hit, provider: str | None = None) -> Symptom:
     if part in _BACKENDS:
         return backends.reading_of(_BACKENDS[part], hit)
+    if part in ("quantiser", "tool", "genai"):  # the meanings are those of the runtime's words
+        return _PARTS[part].symptom(hit, provider)
     by_words = meaning_of(hit.rest.partition("\n")[0], in_node=part == "kernel")
-    if part in ("quantiser", "tool", "genai"):
-        by_words = None
     return (by_words or _PARTS.get(part, _CORE)).symptom(hit, provider)

@@ -210,33 +210,36 @@ _STEPS = (
 
 def symptoms(hits: Hits) -> Iterator[Symptom]:
     """Those of the earlier steps come first, since later failures follow from them."""
-    ours = [hit for hit in hits["mention"] if _is_left_with_ort(hit)]
+    ours = _mentions(hits)
     for step in _STEPS:
         for hit in ours:
-            if step.fits(hit.before[-_BEFORE:] + hit.text + hit.after[:_AFTER]):
+            if step.fits(_near(hit)):
                 yield step.symptom(hit)
 
 
 def of_tools(hits: Hits) -> Iterator[Symptom]:
-    ours = [hit for hit in hits["mention"] if _is_left_with_ort(hit)]
+    ours = _mentions(hits)
     for tool in TOOLS:
-        yield from (tool.symptom(hit) for hit in ours if tool.fits(_around(hit)))
+        yield from (tool.symptom(hit) for hit in ours if tool.fits(hit.around))
 
 
 def unfamiliar(hits: Hits) -> Iterator[Symptom]:
-    """An error beside a name that only ORT has, whose own words may still tell its kind."""
-    for hit in hits["mention"]:
-        near = hit.before[-_BEFORE:] + hit.text + hit.after[:_AFTER]
-        if _is_left_with_ort(hit) and _OWN_NAME.search(near) and _ERROR.search(_around(hit)):
+    """An error beside a name that only ORT has."""
+    for hit in _mentions(hits):
+        if _OWN_NAME.search(_near(hit)) and _ERROR.search(hit.around):
             yield _UNFAMILIAR.symptom(hit)
 
 
-def _around(hit: Hit) -> str:
-    return hit.before + hit.text + hit.after
+def _mentions(hits: Hits) -> list[Hit]:
+    return [hit for hit in hits["mention"] if _is_left_with_ort(hit)]
+
+
+def _near(hit: Hit) -> str:
+    return hit.before[-_BEFORE:] + hit.text + hit.after[:_AFTER]
 
 
 def _is_left_with_ort(hit: Hit) -> bool:
     """The onnx package, exporters and other runtimes speak of ONNX too."""
     if re.match(r"['\"][,\]]", hit.after) and hit.text.lower() == "executionprovider":
         return False  # it is an item in a list of providers
-    return last_marked(_around(hit)) in (ORT, None) and not _OTHER_USERS.search(_around(hit))
+    return last_marked(hit.around) in (ORT, None) and not _OTHER_USERS.search(hit.around)

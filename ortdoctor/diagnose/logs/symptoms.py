@@ -155,7 +155,7 @@ def _stage(hits: Hits) -> list[Symptom]:
 def _is_near_failure(hit: Hit) -> bool:
     """A later frame of another package makes the failure that package's."""
     is_passed_on = last_marked(hit.after) not in (ORT, None)
-    return bool(stages.FAILURE.search(hit.before + hit.text + hit.after)) and not is_passed_on
+    return bool(stages.FAILURE.search(hit.around)) and not is_passed_on
 
 
 def _distinct(symptoms: list[Symptom]) -> list[Symptom]:

@@ -52,6 +52,11 @@ class Hit:
     history: str = ""  # a longer `before`
     rest: str = ""  # from the start of the match on, with its white space
 
+    @property
+    def around(self) -> str:
+        """The match in its context, with no white space."""
+        return self.before + self.text + self.after
+
 
 Hits = Mapping[str, list[Hit]]
 
